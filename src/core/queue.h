@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/claim.h"
+
+namespace dlock {
+
+/// A claim as it was read from a store.
+struct Entry {
+  std::string key;  // The backend's handle for it, unique within the lock.
+  Token ticket;
+  std::int64_t version = 0;    // The backend's; differs after every update().
+  std::optional<Claim> claim;  // Empty if it is another client's, or unreadable: it then excludes.
+  std::optional<Millis> expires_in;
+
+  [[nodiscard]] int limit() const { return claim ? claim->limit : 1; }
+};
+
+/// Live claims in order of service. Claims that re-enter one another have one ticket and are
+/// neighbours; together they take one place.
+using Queue = std::vector<Entry>;
+
+/// The rule behind every kind of lock: a claim holds when fewer places are ahead of it than the
+/// smallest limit among it and them. So the holders are the first entries; this counts them.
+std::size_t count_holders(std::span<const Entry> queue);
+
+/// How many places `queue` fills.
+std::size_t count_places(std::span<const Entry> queue);
+
+/// What a waiter sleeps on. It cannot be granted until one of `entries` goes or, with
+/// `or_updated`, is updated.
+struct Blockers {
+  std::vector<Entry> entries;
+  bool or_updated = false;
+};
+
+/// For the waiter at `index`. Chosen so that a release wakes hardly more than those it lets in.
+Blockers blockers_of(std::span<const Entry> queue, std::size_t index);
+
+struct SlotChoice {
+  std::size_t index;
+  int slot;
+};
+
+/// The first semaphore holder that has no slot yet, and the slot that it must get. Slots are
+/// given in queue order and never change, so whoever works this out may write it.
+std::optional<SlotChoice> next_slot(std::span<const Entry> queue);
+
+}  // namespace dlock
