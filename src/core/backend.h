@@ -17,8 +17,8 @@ namespace dlock {
 
 /// What a backend is made from.
 struct BackendConfig {
-  Url url;            // With the password, wherever that came from.
-  Millis ttl = 30s;   // The session's lease, as asked.
+  Url url;           // With the password, wherever that came from.
+  Millis ttl = 30s;  // The session's lease, as asked.
   std::function<void(std::string_view)> trace = [](std::string_view) {};  // For -v. No secrets.
 };
 

@@ -1,0 +1,39 @@
+#include "backends/registry.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "backends/file/backend.h"
+#include "core/error.h"
+#include "core/text.h"
+
+namespace dlock {
+namespace {
+
+constexpr std::array kinds{
+    BackendKind{"file", "file", file::open_backend},
+};
+
+}  // namespace
+
+std::span<const BackendKind> backend_kinds() {
+  return kinds;
+}
+
+std::unique_ptr<Backend> open_backend(const BackendConfig& config) {
+  std::vector<std::string> known;
+  for (const auto& kind : kinds) {
+    const auto schemes = split(kind.schemes, ' ');
+    if (std::ranges::find(schemes, config.url.scheme) != schemes.end()) {
+      return kind.open(config);
+    }
+    known.insert(known.end(), schemes.begin(), schemes.end());
+  }
+  throw usage_error(
+      fmt::format("the backend URL has the unknown scheme {}", quote(config.url.scheme)),
+      "use one of " + join(known, ", "));
+}
+
+}  // namespace dlock

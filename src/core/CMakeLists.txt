@@ -1,0 +1,8 @@
+dlock_library(core
+  SOURCES claim.cpp duration.cpp lease.cpp name.cpp queue.cpp text.cpp url.cpp
+  PUBLIC dlock_fmt
+  PRIVATE nlohmann_json::nlohmann_json)
+
+if(NOT DLOCK_SHARED_LIBRARIES)
+  target_sources(dlock_core PRIVATE fmt_library.cpp)
+endif()

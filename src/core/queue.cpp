@@ -1,0 +1,77 @@
+#include "core/queue.h"
+
+#include <algorithm>
+
+namespace dlock {
+namespace {
+
+/// Whether the entry at `index` takes a place of its own, rather than sharing its neighbour's.
+bool starts_place(std::span<const Entry> queue, std::size_t index) {
+  return index == 0 || queue[index].ticket != queue[index - 1].ticket || !queue[index].claim ||
+         !queue[index - 1].claim;
+}
+
+bool is_semaphore(const Entry& entry) {
+  return entry.claim && entry.claim->mode == Mode::semaphore;
+}
+
+}  // namespace
+
+std::size_t count_holders(std::span<const Entry> queue) {
+  int places = 0;
+  int limit = Claim::no_limit;
+  for (std::size_t index = 0; index < queue.size(); ++index) {
+    places += starts_place(queue, index) ? 1 : 0;
+    limit = std::min(limit, queue[index].limit());
+    if (places > limit) {
+      return index;
+    }
+  }
+  return queue.size();
+}
+
+std::size_t count_places(std::span<const Entry> queue) {
+  std::size_t places = 0;
+  for (std::size_t index = 0; index < queue.size(); ++index) {
+    places += starts_place(queue, index) ? 1U : 0U;
+  }
+  return places;
+}
+
+Blockers blockers_of(std::span<const Entry> queue, std::size_t index) {
+  const auto ahead = queue.first(index);
+  if (queue[index].limit() == 1) {
+    return {{ahead.back()}};
+  }
+  // A waiting semaphore claim is granted no later than this one, and is then updated with its slot.
+  if (is_semaphore(ahead.back()) && count_holders(ahead) < ahead.size()) {
+    return {{ahead.back()}, true};
+  }
+  const auto exclusive =
+      std::find_if(ahead.rbegin(), ahead.rend(), [](auto& entry) { return entry.limit() == 1; });
+  if (exclusive != ahead.rend()) {
+    return {{*exclusive}};
+  }
+  return {{ahead.begin(), ahead.end()}};
+}
+
+std::optional<SlotChoice> next_slot(std::span<const Entry> queue) {
+  const auto holders = queue.first(count_holders(queue));
+  std::vector<bool> taken(holders.size());
+  for (std::size_t index = 0; index < holders.size(); ++index) {
+    if (!is_semaphore(holders[index])) {
+      continue;
+    }
+    const auto slot = holders[index].claim->slot;
+    if (!slot) {
+      const auto free = std::find(taken.begin(), taken.end(), false) - taken.begin();
+      return SlotChoice{index, static_cast<int>(free)};
+    }
+    if (static_cast<std::size_t>(*slot) < taken.size()) {
+      taken[static_cast<std::size_t>(*slot)] = true;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace dlock

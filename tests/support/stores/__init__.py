@@ -1,0 +1,14 @@
+"""Private stores for tests."""
+
+from support.stores.base import Store
+from support.stores.file import FileStore
+
+# The smallest set-up of each backend. Tests that take `store` or `dlock` run on each.
+STORES: list[type[Store]] = [
+    FileStore,
+]
+
+# The set-ups that the fault suite attacks, by name.
+CLUSTERS: dict[str, type[Store]] = {
+    "file": FileStore,
+}
