@@ -1,5 +1,6 @@
 #include "posix/file.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <unistd.h>
@@ -38,6 +39,22 @@ std::optional<std::string> read_file(const std::string& path, std::size_t most) 
 std::optional<std::string> read_file(int directory, const std::string& path, std::size_t most) {
   const Fd file(::openat(directory, path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY));
   return file ? read_all(file.get(), most) : std::nullopt;
+}
+
+std::optional<std::vector<std::string>> list_directory(int parent, const std::string& path) {
+  const int descriptor = ::openat(parent, path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  DIR* directory = descriptor < 0 ? nullptr : ::fdopendir(descriptor);
+  if (directory == nullptr) {
+    return std::nullopt;
+  }
+  std::vector<std::string> names;
+  while (const dirent* entry = ::readdir(directory)) {
+    if (const std::string_view name = entry->d_name; name != "." && name != "..") {
+      names.emplace_back(name);
+    }
+  }
+  ::closedir(directory);
+  return names;
 }
 
 bool write_all(int descriptor, std::string_view bytes, std::optional<off_t> offset) {

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace dlock::posix {
 
@@ -15,6 +16,9 @@ std::optional<std::string> read_all(int descriptor, std::size_t most);
 /// The same for a file, whose `path` may be relative to an open `directory`.
 std::optional<std::string> read_file(const std::string& path, std::size_t most);
 std::optional<std::string> read_file(int directory, const std::string& path, std::size_t most);
+
+/// The names in a directory, without "." and "..". Empty on an error, with errno set.
+std::optional<std::vector<std::string>> list_directory(int parent, const std::string& path);
 
 /// Writes at `offset`, or at the descriptor's own position. False on an error, with errno set.
 [[nodiscard]] bool write_all(int descriptor, std::string_view bytes,
