@@ -1,5 +1,5 @@
 dlock_library(core
-  SOURCES claim.cpp duration.cpp lease.cpp name.cpp queue.cpp text.cpp url.cpp
+  SOURCES claim.cpp duration.cpp held.cpp lease.cpp name.cpp period.cpp queue.cpp text.cpp url.cpp
   PUBLIC dlock_fmt
   PRIVATE nlohmann_json::nlohmann_json)
 

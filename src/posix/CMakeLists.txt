@@ -1,3 +1,3 @@
 dlock_library(posix
-  SOURCES clock.cpp failure.cpp file.cpp random.cpp thread.cpp wait.cpp
+  SOURCES clock.cpp failure.cpp file.cpp process.cpp random.cpp thread.cpp wait.cpp
   PUBLIC dlock_core)

@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
-#include <climits>
+#include <cstdlib>
+#include <memory>
 
 #include "core/text.h"
 #include "posix/failure.h"
@@ -108,14 +108,15 @@ std::string absolute_path(std::string_view path) {
   if (path.starts_with('/')) {
     return std::string(path);
   }
-  std::array<char, PATH_MAX> directory{};
-  if (::getcwd(directory.data(), directory.size()) == nullptr) {
+  // Unlike getcwd, this keeps the links by which the shell came here.
+  const std::unique_ptr<char, void (*)(void*)> directory(::get_current_dir_name(), std::free);
+  if (!directory) {
     throw failure("find the working directory");
   }
   while (path.starts_with("./")) {
     path.remove_prefix(std::min(path.find_first_not_of('/', 1), path.size()));
   }
-  const std::string_view base = directory.data();
+  const std::string_view base = directory.get();
   return fmt::format("{}/{}", base == "/" ? "" : base, path);
 }
 

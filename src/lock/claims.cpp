@@ -1,0 +1,231 @@
+#include "lock/claims.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <functional>
+#include <map>
+
+#include "core/text.h"
+#include "posix/clock.h"
+#include "posix/process.h"
+#include "posix/wait.h"
+
+namespace dlock {
+namespace {
+
+using Filter = std::function<bool(const Entry&)>;
+
+// How long a keeper gets to hear of its release, and a holder of `break --now`.
+constexpr auto keeper_answers_within = 3s;
+constexpr auto courtesy = 100ms;
+
+bool matches(const Selector& selector, const Entry& entry) {
+  return (!selector.token || entry.ticket == *selector.token) &&
+         (!selector.owner || (entry.claim && entry.claim->owner == selector.owner)) &&
+         (!selector.id || (entry.claim && entry.claim->id == *selector.id));
+}
+
+bool can_answer(const Entry& entry) {
+  return entry.claim && entry.claim->role != Role::lease;
+}
+
+Queue read_where(const Store& store, const Name& name, const Filter& wanted) {
+  auto queue = store.read(name).queue;
+  std::erase_if(queue, std::not_fn(wanted));
+  return queue;
+}
+
+/// False if the claim had gone, as far as can be told.
+bool remove(const Store& store, const Name& name, const Entry& entry) {
+  int attempts = 0;
+  const bool removed = store.ask([&](Backend& backend, Deadline attempt) {
+    ++attempts;
+    return backend.remove(name, entry, attempt);
+  });
+  return removed || attempts > 1;
+}
+
+/// Marks the claims that pass `wanted`, starting from `targets`, until they have gone or it is
+/// `until`. Returns those that are left.
+Queue ask_to_leave(const Store& store, const Name& name, Queue targets, const Filter& wanted,
+                   Mark::Kind why, Instant until) {
+  const Mark mark{why, posix::user_name() + "@" + posix::host_name()};
+  BootClock::duration pause = 100us;
+  while (!targets.empty()) {
+    for (const auto& entry : targets) {
+      if (can_answer(entry) && (!entry.claim->mark || entry.claim->mark->kind != mark.kind)) {
+        auto marked = *entry.claim;
+        marked.mark = mark;
+        store.ask([&](Backend& backend, Deadline attempt) {
+          return backend.update(name, entry, marked, attempt);
+        });
+      }
+    }
+    const bool last_look = posix::now() >= until;
+    posix::sleep_until({std::min(posix::now() + pause, until)});
+    pause = std::min<BootClock::duration>(pause * 3 / 2, 100ms);
+    targets = read_where(store, name, wanted);
+    if (last_look) {
+      break;
+    }
+  }
+  return targets;
+}
+
+void throw_if_broken(const Name& name, const Entry& entry) {
+  if (entry.claim && entry.claim->mark && entry.claim->mark->kind == Mark::Kind::broken) {
+    throw Error(Error::Kind::lost, fmt::format("the lock {} was broken by {}", quote(name.text()),
+                                               printable(entry.claim->mark->by)));
+  }
+}
+
+const Entry& innermost_acquire(const Selector& selector, const Queue& holders) {
+  if (holders.empty()) {
+    throw not_held(selector);
+  }
+  const auto found = std::find_if(holders.rbegin(), holders.rend(), [](const Entry& entry) {
+    return entry.claim && entry.claim->role != Role::run;
+  });
+  if (found == holders.rend()) {
+    throw Error(Error::Kind::lost,
+                fmt::format("that claim on {} was not taken by 'dlock acquire'",
+                            quote(selector.name.text())),
+                "a run keeps its lock until its job ends; 'dlock break' stops it");
+  }
+  return *found;
+}
+
+}  // namespace
+
+Queue find_holders(const Store& store, const Selector& selector) {
+  auto holders = store.read(selector.name).queue;
+  holders.resize(count_holders(holders));
+  std::erase_if(holders, [&](const Entry& entry) { return !matches(selector, entry); });
+  std::ranges::stable_sort(holders, {}, [](const Entry& entry) {
+    return std::pair(entry.ticket, entry.claim ? entry.claim->depth : 0);
+  });
+  return holders;
+}
+
+Error not_held(const Selector& selector) {
+  const auto how = selector.token   ? fmt::format(" with token {}", selector.token->value)
+                   : selector.owner ? fmt::format(" by owner {}", quote(*selector.owner))
+                                    : "";
+  return {Error::Kind::lost,
+          fmt::format("the lock {} is not held{}", quote(selector.name.text()), how),
+          "it may have expired, or been released or broken; 'dlock status' shows who holds it"};
+}
+
+Entry check_claim(const Store& store, const Selector& selector) {
+  const auto holders = find_holders(store, selector);
+  if (holders.empty()) {
+    throw not_held(selector);
+  }
+  throw_if_broken(selector.name, holders.back());
+  return holders.back();
+}
+
+Entry renew_claim(const Store& store, const Selector& selector) {
+  const auto holders = find_holders(store, selector);
+  auto entry = innermost_acquire(selector, holders);
+  throw_if_broken(selector.name, entry);
+  if (entry.claim->role == Role::keeper) {
+    return entry;
+  }
+  if (!store.ask([&](Backend& backend, Deadline attempt) {
+        return backend.extend(selector.name, entry, attempt);
+      })) {
+    throw not_held(selector);
+  }
+  entry.expires_in = entry.claim->ttl;
+  return entry;
+}
+
+void release_claim(const Store& store, const Selector& selector, const Queue& holders) {
+  const auto& entry = innermost_acquire(selector, holders);
+  if (!entry.claim->signals_on_loss) {
+    if (!remove(store, selector.name, entry)) {
+      throw not_held(selector);
+    }
+  } else {
+    // Its keeper would take a removal for a loss, and stop the very script that is releasing.
+    const auto same = [&](const Entry& other) {
+      return other.claim && other.claim->id == entry.claim->id;
+    };
+    for (const auto& unanswered :
+         ask_to_leave(store, selector.name, {entry}, same, Mark::Kind::released,
+                      posix::now() + keeper_answers_within)) {
+      remove(store, selector.name, unanswered);
+    }
+  }
+  throw_if_broken(selector.name, entry);
+}
+
+void break_claims(const Store& store, const Selector& selector, const BreakOrder& order) {
+  const auto& name = selector.name;
+  const auto holders = find_holders(store, selector);
+  if (holders.empty() && selector.token) {
+    throw not_held(selector);
+  }
+  if (!order.now && !std::ranges::all_of(holders, can_answer)) {
+    throw Error(Error::Kind::busy,
+                fmt::format("{} has a holder that cannot be asked to stop: a --no-keeper lease, "
+                            "or another client's claim",
+                            quote(name.text())),
+                "make sure that its work has ended, then use --now");
+  }
+  const auto in_their_place = [&](const Entry& entry) {
+    return std::ranges::any_of(holders, [&](const Entry& holder) {
+      return holder.claim ? entry.ticket == holder.ticket : entry.key == holder.key;
+    });
+  };
+  const auto now = posix::now();
+  const bool anyone_listens = std::ranges::any_of(holders, can_answer);
+  const auto until = order.now    ? now + (anyone_listens ? courtesy : 0ms)
+                     : order.wait ? now + *order.wait
+                                  : never;
+  const auto left = ask_to_leave(store, name, holders, in_their_place, Mark::Kind::broken, until);
+  if (!left.empty() && !order.now) {
+    throw Error(Error::Kind::busy,
+                fmt::format("the holder of {} has been asked to stop, but has not let go yet",
+                            quote(name.text())),
+                "wait longer, or use --now if it cannot answer");
+  }
+  for (const auto& entry : left) {
+    remove(store, name, entry);
+  }
+}
+
+std::vector<LockState> list_locks(const Store& store, std::string_view prefix) {
+  std::map<Name, LockState> found;
+  for (std::optional<std::string> cursor = ""; cursor;) {
+    auto page = store.ask(
+        [&](Backend& backend, Deadline attempt) { return backend.list(prefix, *cursor, attempt); });
+    for (auto& lock : page.locks) {
+      if (!lock.queue.empty() && lock.name.text().starts_with(prefix)) {
+        found.insert_or_assign(Name(lock.name), std::move(lock));
+      }
+    }
+    cursor = std::move(page.next);
+  }
+  std::vector<LockState> locks;
+  locks.reserve(found.size());
+  for (auto& [name, lock] : found) {
+    locks.push_back(std::move(lock));
+  }
+  return locks;
+}
+
+void remove_orphans(const Store& store, const std::vector<Name>& names, const ClaimId& id) {
+  const auto orphan = [&](const Entry& entry) {
+    return entry.claim && entry.claim->id.same_origin(id);
+  };
+  for (const auto& name : names) {
+    for (const auto& entry : read_where(store, name, orphan)) {
+      remove(store, name, entry);
+    }
+  }
+}
+
+}  // namespace dlock

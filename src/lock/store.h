@@ -1,0 +1,80 @@
+#pragma once
+
+#include <exception>
+#include <memory>
+#include <string>
+
+#include "core/backend.h"
+#include "core/error.h"
+
+namespace dlock {
+
+/// A wait was ended by its Interrupt, which knows why.
+struct Interrupted : std::exception {};
+
+/// A backend, and the patience to ask it again when it gives no answer.
+class Store {
+ public:
+  Store(std::unique_ptr<Backend> backend, BackendConfig config, Millis patience);
+
+  [[nodiscard]] Backend& backend() const { return *backend_; }
+  [[nodiscard]] const Url& url() const { return config_.url; }
+  [[nodiscard]] Millis ttl() const { return config_.ttl; }
+  [[nodiscard]] Millis patience() const { return patience_; }
+  void trace(std::string_view step) const { config_.trace(step); }
+
+  /// When to stop asking, if the asking starts now. A tenth of the patience is kept for tidy_up().
+  [[nodiscard]] Deadline deadline(Interrupt* interrupt = nullptr) const;
+
+  /// Repeats `call(backend, attempt)` until it is answered. At `give_up` it throws an
+  /// `unavailable` Error, or Interrupted.
+  template <typename Call>
+  auto ask(Deadline give_up, Call call) const {
+    for (Attempts attempts(*this, give_up);;) {
+      try {
+        return call(*backend_, attempts.next());
+      } catch (const NoAnswer& silence) {
+        attempts.pause_or_throw(silence);
+      }
+    }
+  }
+
+  template <typename Call>
+  auto ask(Call call) const {
+    return ask(deadline(), call);
+  }
+
+  [[nodiscard]] LockState read(const Name& name) const;
+
+  /// Leaves claims that no job has run under. What stays behind expires by itself.
+  void withdraw() const noexcept;
+
+  /// The same in what is left of the patience, when the store has just failed.
+  void tidy_up() const noexcept;
+
+ private:
+  void try_to_leave(Millis limit) const noexcept;
+
+  /// Each attempt gets longer than the one before: a lost reply costs little, and a slow link
+  /// still gets through.
+  class Attempts {
+   public:
+    Attempts(const Store& store, Deadline give_up);
+    Deadline next();
+    void pause_or_throw(const NoAnswer& silence);
+
+   private:
+    const Store& store_;
+    Deadline give_up_;
+    Deadline current_;
+    Millis length_;
+    Millis pause_ = 5ms;
+    std::string cause_;
+  };
+
+  std::unique_ptr<Backend> backend_;
+  BackendConfig config_;
+  Millis patience_;
+};
+
+}  // namespace dlock
