@@ -1,0 +1,161 @@
+#include "supervise/process_tree.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <csignal>
+#include <set>
+#include <string>
+
+#include "core/text.h"
+#include "posix/clock.h"
+#include "posix/failure.h"
+#include "posix/fd.h"
+#include "posix/file.h"
+
+namespace dlock {
+namespace {
+
+/// A process, by its directory in /proc. A signal sent through that cannot reach a later process
+/// with the same number, and it works when /proc is that of an outer PID namespace. The numbers
+/// here are therefore /proc's, and must never be given to kill().
+class Process {
+ public:
+  explicit Process(const std::string& name)
+      : directory_(::open(("/proc/" + name).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {}
+
+  struct Family {
+    pid_t self = 0;
+    pid_t parent = -1;
+    pid_t group = -1;
+    int threads = 0;
+  };
+
+  [[nodiscard]] Family family() const {
+    const auto text = posix::read_file(directory_.get(), "stat", 1024).value_or("");
+    // The name comes second, in brackets, and may hold anything.
+    const auto fields = split(std::string_view(text).substr(text.rfind(')') + 1), ' ');
+    const auto field = [&](std::size_t number) {
+      return number - 2 < fields.size() ? parse_integer<int>(fields[number - 2]).value_or(-1) : -1;
+    };
+    return {parse_integer<pid_t>(text.substr(0, text.find(' '))).value_or(0), field(4), field(5),
+            field(20)};
+  }
+
+  [[nodiscard]] std::vector<pid_t> children(const Family& family) const {
+    constexpr std::size_t most = std::size_t{64} << 20;
+    using Names = std::vector<std::string>;
+    const auto threads = family.threads == 1
+                             ? Names{std::to_string(family.self)}
+                             : posix::list_directory(directory_.get(), "task").value_or(Names{});
+    std::vector<pid_t> found;
+    for (const auto& thread : threads) {
+      const auto path = fmt::format("task/{}/children", thread);
+      const auto text = posix::read_file(directory_.get(), path, most).value_or("");
+      for (const auto number : split(text, ' ')) {
+        if (const auto child = parse_integer<pid_t>(number)) {
+          found.push_back(*child);
+        }
+      }
+    }
+    return found;
+  }
+
+  bool send(int signal) const {
+    return ::syscall(SYS_pidfd_send_signal, directory_.get(), signal, nullptr, 0) == 0;
+  }
+
+ private:
+  posix::Fd directory_;
+};
+
+std::vector<pid_t> own_children() {
+  const Process self("self");
+  return self.children(self.family());
+}
+
+}  // namespace
+
+ProcessTree::ProcessTree() {
+  posix::checked(::prctl(PR_SET_CHILD_SUBREAPER, 1), "become the reaper of the job's processes");
+  if (siginfo_t any{}; ::waitid(P_ALL, 0, &any, WEXITED | WNOHANG | WNOWAIT) == 0) {
+    spared_ = own_children();
+  }
+}
+
+void ProcessTree::require_support() {
+  if (::access("/proc/thread-self/children", R_OK) != 0 || !Process("self").send(0)) {
+    throw Error(Error::Kind::io,
+                fmt::format("cannot find or signal processes through /proc, so a job could not be "
+                            "stopped: {}",
+                            posix::error_text(errno)),
+                "dlock needs /proc, and Linux 5.3 or later with CONFIG_PROC_CHILDREN");
+  }
+}
+
+bool ProcessTree::reap(const std::function<void(pid_t, int)>& changed) const {
+  int status = 0;
+  pid_t child = 0;
+  while ((child = ::waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0) {
+    changed(child, status);
+  }
+  // Orphans come to us, so having no child means having no descendant.
+  const auto is_spared = [&](pid_t pid) { return std::ranges::count(spared_, pid) != 0; };
+  return child < 0 ||
+         (stopping_ && !spared_.empty() && std::ranges::all_of(own_children(), is_spared));
+}
+
+void ProcessTree::signal_parents_group(int signal) const {
+  const Process parent(std::to_string(Process("self").family().parent));
+  signal_each({signal}, parent.family().group);
+}
+
+void ProcessTree::stop(Instant kill_at) {
+  kill_at_ = std::min(kill_at_, kill_at);
+  if (!stopping_ && posix::now() < kill_at) {
+    // A stopped process cannot act on TERM.
+    signal_each({SIGTERM, SIGCONT});
+  }
+  stopping_ = true;
+}
+
+Instant ProcessTree::press() {
+  if (posix::now() >= kill_at_) {
+    signal_each({SIGKILL});
+    kill_at_ = posix::now() + kill_interval_;
+    kill_interval_ = std::min(kill_interval_ * 2, 1000ms);
+  }
+  return kill_at_;
+}
+
+void ProcessTree::signal_each(std::initializer_list<int> signals,
+                              std::optional<pid_t> group) const {
+  const Process self("self");
+  const auto root = self.family();
+  std::set<pid_t> ours{root.self};
+  auto pending = self.children(root);
+  std::erase_if(pending, [&](pid_t pid) { return std::ranges::count(spared_, pid) != 0; });
+  while (!pending.empty()) {
+    const Process process(std::to_string(pending.back()));
+    pending.pop_back();
+    const auto family = process.family();
+    // The number may have passed to a stranger since it was listed.
+    if (!ours.contains(family.parent) || !ours.insert(family.self).second) {
+      continue;
+    }
+    // Listed before the signal, which may hand them to another parent.
+    const auto children = process.children(family);
+    pending.insert(pending.end(), children.begin(), children.end());
+    for (const int signal : signals) {
+      if (!group || family.group == *group) {
+        process.send(signal);
+      }
+    }
+  }
+}
+
+}  // namespace dlock
