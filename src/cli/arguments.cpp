@@ -1,0 +1,140 @@
+#include "cli/arguments.h"
+
+#include <fmt/core.h>
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <algorithm>
+
+#include "cli/catalog.h"
+#include "cli/mistakes.h"
+#include "core/text.h"
+
+namespace dlock {
+namespace {
+
+using Words = std::vector<std::string>;
+
+const CommandSpec& find_command(const std::string& word) {
+  const auto specs = command_specs();
+  const auto found = std::ranges::find(specs, word, &CommandSpec::name);
+  if (found == specs.end()) {
+    throw unknown_command(word);
+  }
+  return *found;
+}
+
+/// Backwards, as CLI11 wants them. It would take the word after an empty `--token=` for its value.
+Words for_parser(const Words& words) {
+  Words reversed;
+  for (auto word = words.rbegin(); word != words.rend(); ++word) {
+    if (word->starts_with("--") && word->find('=') == word->size() - 1) {
+      reversed.insert(reversed.end(), {"", word->substr(0, word->size() - 1)});
+    } else {
+      reversed.push_back(*word);
+    }
+  }
+  return reversed;
+}
+
+/// Returns the words that are not options.
+Words take_options(const Words& words, Arguments& arguments) {
+  // Setting the parser up is a measurable part of a run.
+  if (std::ranges::none_of(words, [](const std::string& word) { return word.starts_with('-'); })) {
+    return words;
+  }
+  CLI::App parser;
+  parser.set_help_flag();
+  parser.allow_extras();
+  std::vector<std::pair<OptionSpec, CLI::Option*>> options;
+  for (const auto& spec : options_of(*arguments.command)) {
+    const std::string flags(spec.flags);
+    auto* option = spec.value.empty() ? parser.add_flag(flags)->disable_flag_override()
+                                      : parser.add_option(flags)->take_all();
+    options.emplace_back(spec, option);
+  }
+  try {
+    parser.parse(for_parser(words));
+  } catch (const CLI::ParseError& error) {
+    // Its message starts with the option's name, and the rest may repeat a value.
+    const std::string_view message = error.what();
+    throw usage_error(fmt::format("the value of {} is missing or not wanted",
+                                  printable(message.substr(0, message.find_first_of(": ")))),
+                      fmt::format("see 'dlock {} --help'", arguments.command->name));
+  }
+  for (const auto& [spec, option] : options) {
+    if (const auto* flag = std::get_if<bool Arguments::*>(&spec.field)) {
+      arguments.*(*flag) = option->count() > 0;
+    } else if (option->count() > 0) {
+      arguments.*std::get<Arguments::Text Arguments::*>(spec.field) = option->results().back();
+    }
+  }
+  return parser.remaining();
+}
+
+void check_shape(const Arguments& arguments, bool has_separator) {
+  const auto& command = *arguments.command;
+  const auto count = arguments.words.size();
+  if (!has_separator &&
+      (command.job == CommandSpec::Job::required ||
+       (command.job == CommandSpec::Job::optional && count > command.most_words))) {
+    throw missing_separator(command);
+  }
+  if (has_separator && command.job != CommandSpec::Job::none && arguments.job.empty()) {
+    throw usage_error("there is no command after '--'", usage_of(command));
+  }
+  if (count < command.least_words || count > command.most_words) {
+    throw usage_error(fmt::format("'dlock {}' has too {} arguments", command.name,
+                                  count < command.least_words ? "few" : "many"),
+                      usage_of(command));
+  }
+}
+
+}  // namespace
+
+Arguments parse_arguments(Words line) {
+  Arguments arguments;
+  if (line.empty()) {
+    throw usage_error("no command was given", "try 'dlock run -- COMMAND', or see 'dlock --help'");
+  }
+  const auto& first = line.front();
+  arguments.help = first == "--help" || first == "-h" || first == "help";
+  arguments.version = first == "--version" || first == "-V" || first == "version";
+  if (arguments.help || arguments.version) {
+    arguments.command = line.size() > 1 ? &find_command(line[1]) : nullptr;
+    return arguments;
+  }
+  const auto& command = *(arguments.command = &find_command(first));
+
+  const auto separator = std::ranges::find(line, "--");
+  const bool has_separator = separator != line.end();
+  arguments.words = take_options({line.begin() + 1, separator}, arguments);
+  if (arguments.help || arguments.version) {
+    return arguments;
+  }
+  for (const auto& word : arguments.words) {
+    if (word.size() > 1 && word.starts_with('-')) {
+      const bool may_be_the_jobs = command.job == CommandSpec::Job::required && !has_separator;
+      throw may_be_the_jobs ? missing_separator(command) : unknown_option(command, word);
+    }
+  }
+  auto& rest = command.job == CommandSpec::Job::none ? arguments.words : arguments.job;
+  rest.insert(rest.end(), std::make_move_iterator(has_separator ? separator + 1 : separator),
+              std::make_move_iterator(line.end()));
+  check_shape(arguments, has_separator);
+  return arguments;
+}
+
+bool asks_for_json(const Words& line) {
+  const auto end = std::ranges::find(line, "--");
+  for (auto word = line.begin(); word != end; ++word) {
+    const auto option = *word == "--format" && word + 1 != end ? *word + "=" + word[1] : *word;
+    if (option == "--json" || lower_case(option) == "--format=json") {
+      return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace dlock

@@ -1,0 +1,126 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "cli/commands.h"
+#include "cli/json.h"
+#include "cli/request.h"
+#include "cli/store_options.h"
+#include "cli/table.h"
+#include "cli/wait_display.h"
+#include "core/text.h"
+#include "posix/random.h"
+
+namespace dlock {
+namespace {
+
+using Level = Inspection::Finding::Level;
+using Micros = std::chrono::microseconds;
+
+struct ClassText {
+  std::string_view name;
+  std::string_view meaning;
+};
+
+// In the order of their enums.
+constexpr std::array<ClassText, 3> classes{{
+    {"one-host", "the kernel keeps it, for this host only"},
+    {"efficiency", "it saves duplicate work, but the store can lose it"},
+    {"correctness", "it holds while a majority of the members does"},
+}};
+constexpr std::array<std::pair<std::string_view, Colour>, 3> levels{
+    {{"RISK", Colour::red}, {"unknown", Colour::yellow}, {"note", Colour::dim}}};
+
+template <typename Action>
+Micros timed(Action action) {
+  const auto start = posix::now();
+  action();
+  return std::chrono::duration_cast<Micros>(posix::now() - start);
+}
+
+/// Takes a lock that no one else knows, sees it from another connection, and releases it.
+void try_lock(const Store& store, const Store& onlooker, const Request& request, Console& console) {
+  Signals signals;
+  WaitDisplay display(console);
+  try {
+    const bool granted = !std::holds_alternative<Busy>(acquire(store, request, display, signals));
+    const bool seen = granted && onlooker.read(request.names.front()).queue.size() == 1;
+    store.ask([](Backend& backend, Deadline attempt) { return backend.leave(attempt); });
+    if (!seen) {
+      throw Error(Error::Kind::unavailable,
+                  "a trial lock was not granted, or could not be seen from another connection",
+                  "does the address lead to several stores, as through a load balancer?");
+    }
+  } catch (const Interrupted&) {
+    posix::die_of(*signals.ended_by());
+  }
+}
+
+std::string in_milliseconds(Micros span) {
+  return fmt::format("{}.{:02} ms", span / 1ms, span % 1ms / 10us);
+}
+
+std::string for_people(const json::Diagnosis& diagnosis, const std::string& backend) {
+  const auto& inspection = diagnosis.inspection;
+  std::string text;
+  const auto line = [&](std::string_view label, std::string_view value, Colour colour) {
+    text += painted(fmt::format("{:12}", label), colour) + printable(value) + '\n';
+  };
+  line("backend", backend, Colour::bold);
+  if (inspection.version) {
+    line("version", *inspection.version, Colour::bold);
+  }
+  const auto& kind = classes.at(static_cast<std::size_t>(inspection.lock_class));
+  line("class", fmt::format("{} lock: {}", kind.name, kind.meaning), Colour::bold);
+  for (const auto& member : inspection.members) {
+    line("member", fmt::format("{} ({})", member.address, member.role), Colour::bold);
+  }
+  line("round trip", in_milliseconds(diagnosis.round_trip), Colour::bold);
+  line("trial lock", "taken, seen and released in " + in_milliseconds(diagnosis.trial),
+       Colour::bold);
+  for (const auto& finding : inspection.findings) {
+    const auto& [label, colour] = levels.at(static_cast<std::size_t>(finding.level));
+    text += '\n';
+    line(label, finding.message, colour);
+    if (!finding.remedy.empty()) {
+      line("  remedy", finding.remedy, Colour::none);
+    }
+  }
+  return text + (diagnosis.safe ? "\nNo risk was found.\n" : "\nThis set-up can lose a lock.\n");
+}
+
+}  // namespace
+
+Exit doctor_command(const Invocation& call) {
+  auto arguments = call.arguments;
+  arguments.words = {"dlock-doctor-" + posix::random_hex(16)};
+  arguments.nonblock = true;
+  auto request = make_request(arguments, Role::run);
+  identify(request.claim);
+  const StoreOptions options(call);
+  const auto store = options.open(request.claim.ttl);
+
+  // Members that stay silent are findings, so the inspection gets all of the time at once.
+  const auto give_up = store.deadline();
+  json::Diagnosis diagnosis{store.ask(
+      give_up, [&](Backend& backend, Deadline /*attempt*/) { return backend.inspect(give_up); })};
+  auto& findings = diagnosis.inspection.findings;
+  std::ranges::stable_sort(findings, {}, &Inspection::Finding::level);
+  diagnosis.safe = findings.empty() || findings.front().level != Level::risk;
+  diagnosis.lock_class = classes.at(static_cast<std::size_t>(diagnosis.inspection.lock_class)).name;
+
+  diagnosis.round_trip = Micros::max();
+  for (int sample = 0; sample < 3; ++sample) {
+    const auto took = timed([&] { std::ignore = store.read(request.names.front()); });
+    diagnosis.round_trip = std::min(diagnosis.round_trip, took);
+  }
+  diagnosis.trial = timed([&] { try_lock(store, options.open(), request, call.console); });
+
+  const auto backend = store.url().display();
+  Console::print(arguments.json ? json::diagnosis(diagnosis, backend)
+                                : for_people(diagnosis, backend));
+  return {diagnosis.safe ? 0 : 1};
+}
+
+}  // namespace dlock

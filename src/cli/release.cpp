@@ -1,0 +1,33 @@
+#include "cli/commands.h"
+#include "cli/target.h"
+
+namespace dlock {
+namespace {
+
+void release(const Target& target, bool forgive_no_claim) {
+  const auto holders = find_holders(target.store, target.selector);
+  if (!holders.empty() || !forgive_no_claim) {
+    release_claim(target.store, target.selector, holders);
+  }
+}
+
+}  // namespace
+
+Exit release_command(const Invocation& call) {
+  const auto& arguments = call.arguments;
+  if (!arguments.if_acquired) {
+    release(require_target(call), false);
+    return {};
+  }
+  // These are what the variables of a step that never ran expand to.
+  const bool no_name = !arguments.words.empty() && arguments.words.front().empty();
+  if (arguments.token == "" || (no_name && !arguments.token && !arguments.owner)) {
+    return {};
+  }
+  if (const auto target = find_target(call)) {
+    release(*target, arguments.owner.has_value());
+  }
+  return {};
+}
+
+}  // namespace dlock

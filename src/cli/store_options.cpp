@@ -1,0 +1,80 @@
+#include "cli/store_options.h"
+
+#include <algorithm>
+
+#include "backends/registry.h"
+#include "cli/values.h"
+#include "posix/file.h"
+
+namespace dlock {
+namespace {
+
+Arguments::Text variable(const char* name) {
+  return nonempty_value(posix::environment(name), name);
+}
+
+bool same_servers(const Url& one, const Url& other) {
+  return one.scheme == other.scheme && one.user == other.user &&
+         std::ranges::is_permutation(one.hosts, other.hosts) &&
+         (!one.hosts.empty() || one.path == other.path);
+}
+
+Url choose_url(const Arguments& arguments, const std::optional<std::string>& inherited) {
+  if (nonempty_value(arguments.backend, "--backend")) {
+    return Url::parse(*arguments.backend);
+  }
+  const auto from_environment = variable("DLOCK_BACKEND");
+  auto usual = Url::parse(from_environment.value_or(std::string(default_backend_url)));
+  if (!inherited) {
+    return usual;
+  }
+  auto url = Url::parse(*inherited);
+  if (same_servers(url, usual)) {
+    url.password = usual.password;
+  }
+  return url;
+}
+
+std::optional<std::string> choose_password(const Arguments& arguments, const Url& url) {
+  if (nonempty_value(arguments.password_file, "--password-file")) {
+    return posix::read_password_file(*arguments.password_file);
+  }
+  if (url.password) {
+    return url.password;
+  }
+  // CI systems set a secret that does not exist to the empty text.
+  if (const auto file = posix::environment("DLOCK_PASSWORD_FILE"); file && !file->empty()) {
+    return posix::read_password_file(*file);
+  }
+  const auto password = posix::environment("DLOCK_PASSWORD");
+  return password == "" ? std::nullopt : password;
+}
+
+/// A keeper, or a later step that reads DLOCK_HELD, has another working directory.
+void anchor_files(Url& url) {
+  for (auto& [key, value] : url.options) {
+    if (key == "ca" || key == "cert" || key == "key" || key.ends_with("-file")) {
+      value = posix::absolute_path(*nonempty_value(value, "the URL's option " + key));
+    }
+  }
+}
+
+}  // namespace
+
+StoreOptions::StoreOptions(const Invocation& call, const std::optional<std::string>& inherited)
+    : config_{choose_url(call.arguments, inherited)},
+      patience_(
+          duration_value(call.arguments.connect_timeout, "--connect-timeout", 1ms).value_or(5s)),
+      is_default_(!call.arguments.backend && !posix::environment("DLOCK_BACKEND")) {
+  config_.url.password = choose_password(call.arguments, config_.url);
+  config_.trace = [&console = call.console](std::string_view step) { console.trace(step); };
+  anchor_files(config_.url);
+}
+
+Store StoreOptions::open(Millis ttl) const {
+  auto config = config_;
+  config.ttl = ttl;
+  return {open_backend(config), config, patience_};
+}
+
+}  // namespace dlock
