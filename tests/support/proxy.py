@@ -10,6 +10,18 @@ from typing import Any
 from support.server import HOST, free_port
 
 
+def _any_port(_: int) -> bool:
+    return True
+
+
+def _no_port(_: int) -> bool:
+    return False
+
+
+def _client_port(client: asyncio.StreamWriter) -> int:
+    return int((client.get_extra_info("peername") or (HOST, 0))[1])
+
+
 @dataclass(eq=False)
 class _Connection:
     client: asyncio.StreamWriter
@@ -32,7 +44,7 @@ class Proxy:
         self.requests = 0  # Writes by clients.
         self.lost_replies = 0
         self._lose_after: bytes | None = None
-        self._refusing = False
+        self._refuses: Callable[[int], bool] = _no_port
         self._connections: set[_Connection] = set()
         self._flowing = asyncio.Event()
         self._flowing.set()
@@ -47,17 +59,23 @@ class Proxy:
         """Holds every byte until restore(). New connections are accepted and hear nothing."""
         self._call(self._flowing.clear)
 
-    def cut(self) -> None:
-        """Resets every connection, and each new one until restore()."""
-        self._refusing = True
-        self.reset()
+    def cut(self, from_port: Callable[[int], bool] = _any_port) -> None:
+        """Resets every connection, and each new one until restore(). `from_port` picks by the client's port."""
+        self._refuses = from_port
+        self.reset(from_port)
 
-    def reset(self) -> None:
+    def reset(self, from_port: Callable[[int], bool] = _any_port) -> None:
         """Resets the connections that are open now."""
-        self._call(lambda: [connection.abort() for connection in self._connections])
+
+        def abort() -> None:
+            for connection in self._connections:
+                if from_port(_client_port(connection.client)):
+                    connection.abort()
+
+        self._call(abort)
 
     def restore(self) -> None:
-        self._refusing = False
+        self._refuses = _no_port
         self._call(self._flowing.set)
 
     def lose_reply_to(self, marker: bytes) -> None:
@@ -91,7 +109,7 @@ class Proxy:
     async def _listen(self, port: int, target: int) -> None:
         async def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
             with contextlib.suppress(OSError, asyncio.CancelledError):
-                if not self._refusing:
+                if not self._refuses(_client_port(writer)):
                     await self._serve(reader, writer, target)
             writer.transport.abort()
 
