@@ -54,6 +54,29 @@ bool refuses_our_certificate(int reason_code) {
   }
 }
 
+bool knows_an_issuer(X509_STORE_CTX* check) {
+  const auto* chain = ossl_check_const_X509_sk_type(OPENSSL(X509_STORE_CTX_get0_untrusted)(check));
+  for (int index = 0; index < OPENSSL(OPENSSL_sk_num)(chain); ++index) {
+    auto* certificate = static_cast<X509*>(OPENSSL(OPENSSL_sk_value)(chain, index));
+    if (X509* issuer = nullptr;
+        OPENSSL(X509_STORE_CTX_get1_issuer)(&issuer, check, certificate) == 1) {
+      OPENSSL(X509_free)(issuer);
+      return true;
+    }
+  }
+  return false;
+}
+
+/// The system keeps its roots twice: in a directory, from which OpenSSL reads just the one that it
+/// needs, and in a bundle, whose parsing takes many times as long as a whole run. Not every system
+/// fills the directory, so the bundle remains the last resort.
+int verify_by_system_roots(X509_STORE_CTX* check, void* context) {
+  if (!knows_an_issuer(check)) {
+    OPENSSL(SSL_CTX_set_default_verify_file)(static_cast<SSL_CTX*>(context));
+  }
+  return OPENSSL(X509_verify_cert)(check);
+}
+
 template <typename Object>
 Object* allocated(Object* object) {
   if (object == nullptr) {
@@ -106,7 +129,8 @@ SSL_CTX* TlsContext::native() {
 
 void TlsContext::load_trust(SSL_CTX* context) const {
   if (!ca_) {
-    OPENSSL(SSL_CTX_set_default_verify_paths)(context);
+    OPENSSL(SSL_CTX_set_default_verify_dir)(context);
+    OPENSSL(SSL_CTX_set_cert_verify_callback)(context, verify_by_system_roots, context);
   } else if (OPENSSL(SSL_CTX_load_verify_file)(context, ca_->c_str()) != 1) {
     throw unusable("ca", *ca_);
   }
