@@ -1,4 +1,5 @@
 set(backends
+  etcd
   file
 )
 

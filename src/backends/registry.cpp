@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "backends/etcd/backend.h"
 #include "backends/file/backend.h"
 #include "core/error.h"
 #include "core/text.h"
@@ -14,6 +15,7 @@ namespace {
 
 constexpr std::array kinds{
     BackendKind{"file", "file", file::open_backend},
+    BackendKind{"etcd", "etcd etcds", etcd::open_backend},
 };
 
 }  // namespace

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "backends/etcd/types.h"
+
+// The requests of etcd's API (etcdserverpb), encoded. No I/O.
+namespace dlock::etcd {
+
+struct Request {
+  std::string_view method;
+  std::string body;
+};
+
+/// The keys from `first` up to, but without, `end`. With no `end`, only `first`.
+struct KeyRange {
+  std::string first;
+  std::string end;
+
+  /// `prefix` ends in an ASCII character.
+  static KeyRange starting_with(const std::string& prefix);
+};
+
+struct Condition {
+  std::string encoded;
+};
+
+Condition is_empty(const KeyRange& keys);
+Condition was_created_at(std::string_view key, Revision revision);
+Condition is_unchanged(std::string_view key, Revision modified);
+Condition has_value(std::string_view key, std::string_view value);
+
+struct Op {
+  std::string encoded;
+};
+
+/// Zero stands for no limit.
+struct ReadLimits {
+  std::int64_t count = 0;
+  Revision created_by = 0;
+};
+
+/// Takes effect at one instant. All conditions, those of nested transactions too, are tested
+/// before any operation. With reads alone it is not committed, but a quorum still vouches for it.
+struct Txn {
+  std::vector<Condition> when;
+  std::vector<Op> then;
+  std::vector<Op> otherwise;
+};
+
+Op get(const KeyRange& keys, ReadLimits limits = {});
+Op put(std::string_view key, std::string_view value, LeaseId lease);
+Op put_keeping_lease(std::string_view key, std::string_view value);
+Op erase(std::string_view key);
+Op nested(const Txn& txn);
+
+Request txn_request(const Txn& txn);
+Request grant_request(Seconds ttl);
+Request keep_alive_request(LeaseId lease);
+Request time_to_live_request(LeaseId lease);
+Request revoke_request(LeaseId lease);
+Request login_request(std::string_view user, std::string_view password);
+Request member_list_request();
+Request status_request();
+
+inline constexpr std::string_view watch_method = "/etcdserverpb.Watch/Watch";
+
+/// Messages for a stream of `watch_method`. A watch starts at the member's current revision.
+std::string start_watch_message(WatchId id, std::string_view key);
+std::string cancel_watch_message(WatchId id);
+
+}  // namespace dlock::etcd
