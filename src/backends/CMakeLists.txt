@@ -1,6 +1,8 @@
 set(backends
   etcd
   file
+  redis
+  redlock
 )
 
 foreach(backend IN LISTS backends)

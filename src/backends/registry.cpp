@@ -7,6 +7,8 @@
 
 #include "backends/etcd/backend.h"
 #include "backends/file/backend.h"
+#include "backends/redis/backend.h"
+#include "backends/redlock/backend.h"
 #include "core/error.h"
 #include "core/text.h"
 
@@ -16,6 +18,9 @@ namespace {
 constexpr std::array kinds{
     BackendKind{"file", "file", file::open_backend},
     BackendKind{"etcd", "etcd etcds", etcd::open_backend},
+    BackendKind{"redis", "redis rediss redis+unix redis+sentinel rediss+sentinel",
+                redis::open_backend},
+    BackendKind{"redlock", "redlock redlocks", redlock::open_backend},
 };
 
 }  // namespace

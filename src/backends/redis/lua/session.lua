@@ -1,0 +1,178 @@
+-- What a process does with its own claim. Each operation returns false if the claim is not intact.
+
+local operations = {}
+
+-- Takes the arguments that describe the caller's claim, and passes on the rest.
+local function own_operation(operation)
+  return function(id, ttl, text, version, shares, server, ticket, seen_gate, seen_run, restore, ...)
+    local stored_by = call('HGET', claims_key, id .. ':server')
+    if stored_by and stored_by ~= server then
+      return redis.error_reply('TWIN ' .. stored_by)
+    end
+    return operation({
+      id = id, ttl = tonumber(ttl), text = text, version = version, shares = shares,
+      server = server, ticket = tonumber(ticket), gate = seen_gate, run = seen_run,
+      restore = restore, stored = stored_by and score(queue_key, id),
+    }, ...)
+  end
+end
+
+-- A Redlock node has holders only, all of one kind, so the first speaks for the rest.
+local function has_room_for(claim)
+  local first, ticket = at_rank(queue_key, 0)
+  return not foreign and (not first or (ticket > 0 and ticket == claim.ticket)
+    or (claim.shares == '1' and call('HGET', claims_key, first .. ':shares') == '1'))
+end
+
+local function place(claim)
+  add(claim, claim.ticket, claim.ttl)
+  claim.stored = claim.ticket
+end
+
+-- Gives a Redlock node a claim that a majority has, or the token that a vote there still lacks.
+local function spread(claim)
+  local latest = last_token()
+  if claim.stored or (has_room_for(claim) and (claim.shares == '1' or latest <= claim.ticket)) then
+    place(claim)
+    set_last_token(math.max(latest, claim.ticket, now_us))
+  end
+end
+
+-- Puts the claim back first, where the caller allows that and it is safe.
+local function is_intact(claim)
+  is_closed() -- The caller keeps the server's run, for the next time.
+  if claim.restore == 'where-free' and (claim.stored or 0) == 0 then
+    spread(claim)
+  end
+  -- A waiter has seen no gate, and a holder has not seen that of every Redlock node.
+  if claim.stored and (claim.gate == gate or claim.gate == 'none'
+      or (claim.gate == '' and not foreign)) then
+    return true
+  end
+  if claim.restore ~= 'after-restart' or not was_forgotten(claim.run, claim.ticket) then
+    return false
+  end
+  if not claim.stored then
+    place(claim)
+  end
+  return true
+end
+
+local function view(claim, brief)
+  -- A write, so that WAIT tells whether this server still has its replicas when it grants.
+  expiry_is_stale = true
+  return entries(claim.stored, brief == '1')
+end
+
+local function renew(claim)
+  local intact = is_intact(claim)
+  if claim.stored and not is_detached(claim.id) then
+    set_lease(claim.id, claim.ttl)
+  end
+  return intact
+end
+
+operations.join = own_operation(function(claim, brief)
+  if is_closed() and not claim.stored then
+    return false
+  end
+  if claim.stored then
+    set_lease(claim.id, claim.ttl)
+  else
+    claim.ticket = next_token()
+    set_last_token(claim.ticket)
+    place(claim)
+  end
+  return view(claim, brief)
+end)
+
+operations.reenter = own_operation(function(claim, outer)
+  is_closed()
+  if not gate or not (claim.stored or version_of(outer)) then
+    return false
+  end
+  place(claim)
+  return true
+end)
+
+operations.look = own_operation(function(claim, brief)
+  return is_intact(claim) and view(claim, brief)
+end)
+
+operations.renew = own_operation(function(claim)
+  return renew(claim) and version_of(claim.id)
+end)
+
+operations.detach = own_operation(function(claim, ttl)
+  if not is_intact(claim) then
+    return false
+  end
+  call('HSET', claims_key, claim.id .. ':detached', 1)
+  set_lease(claim.id, tonumber(ttl))
+  return true
+end)
+
+operations.write_record = own_operation(function(claim, key, record, keep)
+  if not is_intact(claim) then
+    return false
+  end
+  call('SET', stem .. 'record:' .. key, record, 'PX', keep)
+  call('SET', stem .. 'last-record', record, 'PX', keep)
+  return true
+end)
+
+-- Redlock's waiters are not stored. They leave word that they want a notice, which wakes one.
+local function announce_room()
+  if call('EXISTS', stem .. 'wanted') == 1 then
+    signal(stem .. 'room')
+  end
+end
+
+operations.leave = own_operation(function(claim)
+  -- The usual case is tried first, since it needs no INFO.
+  local intact = (claim.stored and claim.gate == gate) or is_intact(claim)
+  call('DEL', stem .. 'wake:' .. claim.id)
+  if drop(claim.id) then
+    announce_room()
+  end
+  return intact
+end)
+
+-- `listed` is "HANDLE=VERSION ...", where an empty version stands for any. Returns the ids among
+-- them and the milliseconds until the first can expire, or nothing if they are not as listed.
+local function check_blockers(listed)
+  local ids, soonest = {}, math.huge
+  for handle, version in string.gmatch(listed, '(%S+)=(%d*)') do
+    if handle == foreign then
+      soonest = 0
+    else
+      local expiry = score(leases_key, handle)
+      if not expiry or (version ~= '' and tonumber(version) ~= version_of(handle)) then
+        return nil
+      end
+      ids[#ids + 1] = handle
+      soonest = math.min(soonest, expiry - now)
+    end
+  end
+  return ids, soonest
+end
+
+-- Sent ahead of a BLPOP.
+operations.watch = own_operation(function(claim, blockers)
+  local ids = claim.stored and check_blockers(blockers)
+  if ids then
+    start_watching(claim.id, ids)
+  else
+    wake(claim.id)
+  end
+  return true
+end)
+
+-- Sent behind it. Returns a view, or if nothing has changed, when to ask again.
+operations.turn = own_operation(function(claim, blockers, brief)
+  local unchanged, soonest = check_blockers(blockers)
+  if unchanged and claim.stored then
+    return soonest
+  end
+  return is_intact(claim) and view(claim, brief)
+end)

@@ -1,0 +1,205 @@
+-- The stored form of one lock. The files of this folder are joined into one script, in the order
+-- of CMakeLists.txt. They store queues and leases; who holds is for the client to work out.
+
+local call = redis.call
+local lock_key, queue_key, leases_key, claims_key = unpack(KEYS)
+local stem = string.sub(queue_key, 1, -#'queue' - 1)
+
+local time = call('TIME')
+local now_us = time[1] * 1000000 + time[2]
+local now = math.floor(now_us / 1000)
+
+-- The plain lock key is a gate that keeps other clients out while there is any claim. Its value is
+-- new each time that it is set, so a holder can tell that it has been open in between.
+local gate = false
+local foreign = false -- Or the handle of what another client has put there.
+local expiry_is_stale = false
+
+-- Lua would round a large number on its way into a string.
+local function digits(number)
+  return string.format('%.0f', number)
+end
+
+local function score(key, id)
+  return tonumber(call('ZSCORE', key, id))
+end
+
+-- The member at that rank, and its score.
+local function at_rank(key, rank)
+  local found = call('ZRANGE', key, rank, rank, 'WITHSCORES')
+  return found[1], tonumber(found[2])
+end
+
+-- Lets one BLPOP on `key` return, now or within five seconds.
+local function signal(key)
+  if call('RPUSH', key, 1) > 1 then
+    call('RPOP', key)
+  end
+  call('PEXPIRE', key, 5000)
+end
+
+local function wake(id)
+  signal(stem .. 'wake:' .. id)
+end
+
+-- A field of the hash that lists ids.
+local function each_id(field)
+  return string.gmatch(call('HGET', claims_key, field) or '', '%S+')
+end
+
+local function wake_watchers(id)
+  for watcher in each_id(id .. ':watchers') do
+    wake(watcher)
+  end
+end
+
+local function stop_watching(id)
+  for blocker in each_id(id .. ':watching') do
+    local field = blocker .. ':watchers'
+    local watchers = call('HGET', claims_key, field)
+    if watchers then
+      call('HSET', claims_key, field, (string.gsub(watchers, id .. ' ', '')))
+    end
+  end
+end
+
+local function start_watching(id, blockers)
+  local listed = table.concat(blockers, ' ')
+  if call('HGET', claims_key, id .. ':watching') == listed then
+    return
+  end
+  stop_watching(id)
+  call('HSET', claims_key, id .. ':watching', listed)
+  for _, blocker in ipairs(blockers) do
+    local field = blocker .. ':watchers'
+    call('HSET', claims_key, field, (call('HGET', claims_key, field) or '') .. id .. ' ')
+  end
+end
+
+local function set_lease(id, ttl)
+  -- `now` is rounded down, and a lease must not be short.
+  call('ZADD', leases_key, digits(now + 1 + ttl), id)
+  expiry_is_stale = true
+end
+
+local function add(claim, ticket, ttl)
+  local id = claim.id
+  call('ZADD', queue_key, digits(ticket), id)
+  call('HSET', claims_key, id, claim.text, id .. ':version', claim.version,
+    id .. ':server', claim.server, id .. ':shares', claim.shares)
+  set_lease(id, ttl)
+end
+
+-- Returns whether it was there.
+local function drop(id)
+  wake_watchers(id)
+  stop_watching(id)
+  call('HDEL', claims_key, id, id .. ':version', id .. ':server', id .. ':shares',
+    id .. ':detached', id .. ':watchers', id .. ':watching')
+  call('ZREM', leases_key, id)
+  expiry_is_stale = true
+  return call('ZREM', queue_key, id) == 1
+end
+
+-- Nil if there is no such claim.
+local function version_of(id)
+  return tonumber(call('HGET', claims_key, id .. ':version'))
+end
+
+local function is_detached(id)
+  return call('HEXISTS', claims_key, id .. ':detached') == 1
+end
+
+-- Someone has deleted or overwritten the gate. A holder with a job keeps its place until it has
+-- stopped that job; a detached claim has no one to tell.
+local function breach()
+  for _, id in ipairs(call('ZRANGE', queue_key, 0, -1)) do
+    if is_detached(id) then
+      drop(id)
+    else
+      wake(id)
+    end
+  end
+  call('HDEL', claims_key, 'gate')
+end
+
+-- Before every operation: drops what has expired, and finds out whose the gate is.
+local function open_lock()
+  if call('EXISTS', unpack(KEYS)) == 0 then
+    return
+  end
+  -- With part of the lock evicted, a claim might never expire. The gate stays, as a foreign holder.
+  if call('ZCARD', queue_key) ~= call('ZCARD', leases_key) then
+    call('DEL', queue_key, leases_key, claims_key)
+  end
+  for _, id in ipairs(call('ZRANGEBYSCORE', leases_key, '-inf', digits(now))) do
+    drop(id)
+  end
+  local kind = call('TYPE', lock_key).ok
+  local value = kind == 'string' and call('GET', lock_key) or kind
+  gate = call('HGET', claims_key, 'gate')
+  if value ~= gate then
+    if gate then
+      breach()
+    end
+    gate = false
+    foreign = kind ~= 'none' and 'foreign:' .. redis.sha1hex(value)
+    expiry_is_stale = true
+  end
+end
+
+-- After every operation: makes the gate and the other keys last as long as the longest lease.
+local function close_lock()
+  if not expiry_is_stale then
+    return
+  end
+  local _, last_expiry = at_rank(leases_key, -1)
+  if not last_expiry then
+    call('DEL', claims_key, gate and lock_key or claims_key)
+    gate = false
+    return
+  end
+  if not gate and not foreign then
+    gate = 'dlock:' .. digits(now_us)
+    call('SET', lock_key, gate)
+    call('HSET', claims_key, 'gate', gate)
+  end
+  for index = gate and 1 or 2, #KEYS do
+    call('PEXPIREAT', KEYS[index], digits(last_expiry))
+  end
+end
+
+local function last_token()
+  return tonumber(call('GET', stem .. 'token')) or 0
+end
+
+local function next_token()
+  local _, last_ticket = at_rank(queue_key, -1)
+  return math.max(last_token() + 1, (last_ticket or 0) + 1, now_us)
+end
+
+-- The counter may go once the clock is well past it: from then on the clock keeps tokens rising.
+local function set_last_token(token)
+  call('SET', stem .. 'token', digits(token), 'PX', digits((token - now_us) / 1000 + 600000))
+end
+
+-- Entries as {handle, ticket, version, text, milliseconds left}, up to the ticket `last`. With
+-- `brief`, those that an exclusive claim at `last` need not read are just {handle, ticket}.
+local function entries(last, brief)
+  local found = {}
+  if foreign then
+    found[1] = {foreign, 0, 0, '', call('PTTL', lock_key)}
+  end
+  local queue = call('ZRANGEBYSCORE', queue_key, '-inf', last and digits(last) or '+inf',
+    'WITHSCORES')
+  for index = 1, #queue, 2 do
+    local id, ticket = queue[index], tonumber(queue[index + 1])
+    local entry = {id, ticket}
+    if not brief or queue[index + 1] == queue[2] or (tonumber(queue[index + 3]) or last) == last then
+      local stored = call('HMGET', claims_key, id .. ':version', id)
+      entry = {id, ticket, tonumber(stored[1]) or 0, stored[2] or '', score(leases_key, id) - now - 1}
+    end
+    found[#found + 1] = entry
+  end
+  return found
+end

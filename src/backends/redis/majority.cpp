@@ -1,0 +1,104 @@
+#include "backends/redis/majority.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <functional>
+#include <utility>
+
+namespace dlock::redis {
+namespace {
+
+/// Two updates at once can leave servers with different claims of one version. A mark then wins.
+auto recency(const Entry& entry) {
+  return std::tuple(entry.version, entry.claim && entry.claim->mark, entry.ticket);
+}
+
+auto place_in_line(const Entry& entry) {
+  return std::tuple(!is_foreign(entry), entry.ticket, entry.claim ? entry.claim->depth : 0);
+}
+
+}  // namespace
+
+Tally Tally::of(const Answers& answers, std::size_t request) {
+  Tally tally{answers.size()};
+  for (const auto& batch : answers) {
+    if (batch) {
+      ++(batch->at(request).agrees() ? tally.ayes : tally.noes);
+    }
+  }
+  return tally;
+}
+
+bool Tally::outcome() const {
+  if (!settled()) {
+    throw doubt();
+  }
+  return carried();
+}
+
+NoAnswer Tally::doubt() const {
+  return NoAnswer{fmt::format("{} of {} servers have the claim, and {} give no answer", ayes,
+                              servers, servers - ayes - noes)};
+}
+
+bool all_settled(const Answers& answers) {
+  const auto some = std::ranges::find_if(answers, [](auto& batch) { return batch.has_value(); });
+  for (std::size_t request = 0; request < (*some)->size(); ++request) {
+    if (!Tally::of(answers, request).settled()) {
+      return false;
+    }
+  }
+  return true;
+}
+
+void MergedQueue::add(Queue queue) {
+  ++answered_;
+  for (auto& entry : queue) {
+    auto& sighting = sightings_[entry.key];
+    sighting.lifetimes.push_back(entry.expires_in.value_or(Millis::max()));
+    if (sighting.lifetimes.size() == 1 || recency(entry) > recency(sighting.entry)) {
+      sighting.entry = std::move(entry);
+    }
+  }
+}
+
+bool MergedQueue::settled() const {
+  return std::ranges::all_of(sightings_, [&](auto& one) { return tally(one.second).settled(); });
+}
+
+Queue MergedQueue::certain() const {
+  return select([](const Tally& votes) { return votes.carried(); });
+}
+
+Queue MergedQueue::agreed() const {
+  return select([](const Tally& votes) { return !votes.defeated() && votes.ayes > votes.noes; });
+}
+
+Queue MergedQueue::all() const {
+  return select([](const Tally&) { return true; });
+}
+
+Queue MergedQueue::select(bool (*wanted)(const Tally&)) const {
+  Queue queue;
+  for (const auto& [key, sighting] : sightings_) {
+    if (!wanted(tally(sighting))) {
+      continue;
+    }
+    // It lasts for as long as a majority has it.
+    auto lifetimes = sighting.lifetimes;
+    std::ranges::sort(lifetimes, std::greater());
+    const Millis left = lifetimes[std::min(majority_of(servers_), lifetimes.size()) - 1];
+    queue.push_back(sighting.entry);
+    queue.back().expires_in = left == Millis::max() ? std::nullopt : std::optional(left);
+  }
+  std::ranges::stable_sort(queue, {}, place_in_line);
+  return queue;
+}
+
+Tally MergedQueue::tally(const Sighting& sighting) const {
+  const auto seen = std::min(sighting.lifetimes.size(), answered_);
+  return {servers_, seen, answered_ - seen};
+}
+
+}  // namespace dlock::redis
