@@ -1,0 +1,156 @@
+"""The restart guard, and other things that happen to a server under a job."""
+
+import threading
+
+import pytest
+import redis
+
+from support.dlock import BUSY, LOST, UNAVAILABLE
+from support.stores.redis import PERMISSIONS, RedisStore, key_of
+from support.waiting import Stopwatch, stays, wait_for
+
+
+class WithoutInfo(RedisStore):
+    permissions = PERMISSIONS
+
+
+with_and_without_info = pytest.mark.parametrize("kind", [RedisStore, WithoutInfo])
+
+
+def wait_for_renewals(holder, count=1):
+    """The holder must have been started with -v."""
+    wanted = holder.err.count("renewed") + count
+    wait_for(lambda: holder.err.count("renewed") >= wanted or not holder.running, "a renewal")
+    assert holder.running, holder.wait()
+
+
+@with_and_without_info
+def test_a_new_server_is_waited_out_even_by_nonblock(start, local, kind):
+    store = start(kind)
+    clock = Stopwatch()
+    store.node.restart()
+    dlock = local.via(store.url(restart_guard=2))
+    dlock("run", "-n", "a", "--", "true").expect(0, "restart guard")
+    assert clock.seconds >= 2
+    assert dlock("run", "-n", "a", "--", "true").expect(0).err == ""
+
+
+@with_and_without_info
+def test_a_job_outlasts_a_restart_and_no_one_gets_in(start, local, kind):
+    store = start(kind)
+    dlock = local.via(store.url(restart_guard=3))
+    holder = dlock.hold("a")
+    waiter = dlock.queue("a")
+    store.node.restart()
+    dlock("run", "-n", "a", "--", "true").expect(BUSY)
+    assert [claim["token"] for claim in dlock.status("a")["holders"]] == [holder.token]
+    assert not waiter.granted
+    holder.finish().expect(0)
+    assert waiter.token > holder.token
+
+
+def test_a_job_that_ends_just_after_a_restart_succeeds(start, local):
+    store = start(RedisStore)
+    holder = local.via(store.url(restart_guard=3)).hold("a")
+    with holder.stopped():
+        store.node.restart()
+        holder.popen.stdin.close()
+    holder.wait().expect(0)
+    assert store.leftovers("a") == []
+
+
+def test_a_claim_is_not_put_back_over_a_later_grant(start, local):
+    store = start(RedisStore)
+    holder = local.via(store.url(restart_guard=3)).hold("a")
+    with holder.stopped():
+        store.node.restart()
+        local.via(store.url(restart_guard=0))("run", "-n", "a", "--", "true").expect(0)
+    holder.wait().expect(LOST)
+
+
+def test_a_claim_that_is_removed_during_the_guard_stays_lost(start, local):
+    store = start(RedisStore)
+    holder = local.via(store.url(restart_guard=4)).hold("-v", "a")
+    store.node.restart()
+    wait_for_renewals(holder, 2)
+    store.node.admin.flushall()
+    holder.wait().expect(LOST)
+
+
+def test_a_restart_loses_the_lock_without_the_guard_and_tokens_still_rise(start, local):
+    store = start(RedisStore)
+    dlock = local.via(store.url())
+    holder = dlock.hold("a")
+    store.node.restart()
+    holder.wait().expect(LOST)
+    assert dlock.hold("a").token > holder.token
+
+
+@with_and_without_info
+def test_script_flush_and_a_reset_do_not_end_a_job(start, local, kind):
+    store = start(kind)
+    dlock = local.via(store.url(restart_guard=1))
+    holder = dlock.hold("-v", "a")
+    waiter = dlock.queue("a")
+    store.node.admin.script_flush()
+    wait_for_renewals(holder, 2)
+    store.node.run("CLIENT", "KILL", "TYPE", "normal")
+    store.node.admin.script_flush()
+    wait_for_renewals(holder, 2)
+    assert not waiter.granted
+    holder.finish().expect(0)
+    waiter.wait_granted()
+
+
+def test_a_busy_server_does_not_end_a_job(start, local):
+    store = start(RedisStore)
+    holder = local.via(store.url()).hold("-v", "a")
+    store.node.admin.config_set("lua-time-limit", 10)
+
+    def loop_until_killed():
+        with pytest.raises(redis.ResponseError):
+            store.node.admin.eval("while true do end", 0)
+
+    store.node.admin.connection_pool.release(store.node.admin.connection_pool.get_connection("PING"))
+    looping = threading.Thread(target=loop_until_killed)
+    looping.start()
+    wait_for(lambda: "BUSY" in holder.err, "a refused renewal")
+    store.node.admin.script_kill()
+    looping.join()
+    wait_for_renewals(holder)
+    holder.finish().expect(0)
+
+
+def test_a_full_server_grants_nothing_but_lets_a_holder_finish(start, local):
+    store = start(RedisStore)
+    dlock = local.via(store.url())
+    holder = dlock.hold("-v", "a")
+    store.node.admin.config_set("maxmemory", 1)
+    dlock("run", "--connect-timeout", "1", "b", "--", "true").expect(UNAVAILABLE, "OOM")
+    wait_for_renewals(holder)
+    assert holder.finish().expect(0).err.count("cannot") == 0
+    assert store.leftovers("a") == []
+
+
+def test_a_deleted_key_keeps_waiters_out_until_the_job_has_stopped(shared_store, local, name):
+    store = shared_store(RedisStore)
+    dlock = local.via(store.url())
+    job = 'trap "touch stopping; read -r _; exit" TERM; touch started; sleep 100 & wait'
+    holder = dlock.start("run", "--ttl", "2m", name, "--", "sh", "-c", job)
+    wait_for((local.directory / "started").exists, "the job")
+    waiter = dlock.queue(name)
+    store.drop(name)
+    wait_for((local.directory / "stopping").exists, "TERM")
+    stays(lambda: not waiter.granted, "the waiter waits", 0.3)
+    holder.finish().expect(LOST)
+    waiter.wait_granted()
+
+
+@pytest.mark.parametrize("evicted", ["queue", "leases", "claims"])
+def test_a_partly_evicted_lock_is_lost_and_stays_shut(shared_store, local, name, evicted):
+    store = shared_store(RedisStore)
+    dlock = local.via(store.url())
+    holder = dlock.hold(name)
+    store.node.admin.delete(f"dlock:{{{key_of(name)}}}:{evicted}")
+    assert not dlock.is_free(name)
+    holder.wait().expect(LOST)

@@ -1,0 +1,125 @@
+"""Redlock with some of its nodes down, behind or in disagreement."""
+
+import pytest
+
+from support.dlock import BUSY, LOST, UNAVAILABLE, USAGE
+from support.proxy import Proxy
+from support.server import free_port
+from support.stores.redis import key_of
+from support.waiting import stays, wait_for
+
+pytestmark = pytest.mark.only("redlock")
+
+
+def reaching(store, *nodes):
+    """A URL on which the other nodes are dead."""
+    return store.url([port if index in nodes else free_port() for index, port in enumerate(store.ports)])
+
+
+def copies(store, name):
+    return sum(node.admin.exists(key_of(name)) for node in store.masters())
+
+
+def test_two_frozen_nodes_stop_nothing(own_store, local):
+    dlock = local.via(own_store.url())
+    for node in own_store.nodes[3:]:
+        node.freeze()
+    holder = dlock.hold("-v", "a")
+    dlock("run", "-n", "a", "--", "true").expect(BUSY)
+    waiter = dlock.queue("a")
+    holder.wait_for_renewals()
+    assert [lock["name"] for lock in dlock("list", "--json").json] == ["a"]
+    holder.finish().expect(0)
+    waiter.wait_granted().finish().expect(0)
+
+
+@pytest.mark.parametrize("fault", ["freeze", "kill"])
+def test_three_nodes_out_give_69_and_leave_no_keys(own_store, local, fault):
+    dlock = local.via(own_store.url())
+    dlock("run", "warm-up", "--", "true").expect(0)
+    for node in own_store.nodes[:3]:
+        getattr(node, fault)()
+    dlock("run", "-n", "-E", "0", "--connect-timeout", "2", "a", "--", "true").expect(UNAVAILABLE, "fewer than 3 of 5")
+    for node in own_store.nodes[:3]:
+        node.thaw() if fault == "freeze" else node.start()
+    # Sooner than a vote would expire.
+    wait_for(lambda: not any(node.admin.keys("dlock:*a[}]*") for node in own_store.nodes), "no keys", timeout=2)
+    assert copies(own_store, "a") == 0
+
+
+def test_tokens_rise_across_majorities_with_a_clock_ahead(store, local, name):
+    # A node whose clock is ahead shows as a counter that is ahead.
+    ahead = store.nodes[0].admin.time()[0] * 10**6 + 600 * 10**6
+    store.nodes[0].admin.set(f"dlock:{{{key_of(name)}}}:token", ahead, ex=600)
+    tokens = [ahead]
+    for nodes in [(0, 1, 2), (2, 3, 4), (0, 1, 3), (1, 2, 4)]:
+        holder = local.via(reaching(store, *nodes)).hold(name)
+        holder.finish().expect(0)
+        assert holder.token > tokens[-1]
+        tokens.append(holder.token)
+
+
+def test_what_a_minority_has_holds_nothing(store, dlock, name):
+    dlock("acquire", name, "--no-keeper", "--ttl", "1m").expect(0)
+    for node in store.nodes[:3]:
+        node.admin.delete(key_of(name), *node.admin.keys(f"dlock:{{{key_of(name)}}}:*"))
+    assert dlock.status(name)["holders"] == []
+    assert dlock("list", "--json", name).json == []
+    holder = dlock.hold("-n", name)
+    assert [claim["token"] for claim in dlock.status(name)["holders"]] == [holder.token]
+
+
+def test_a_holder_spreads_to_nodes_that_come_free(own_store, local):
+    for node in own_store.nodes[3:]:
+        node.admin.set(key_of("a"), "another client's")
+    holder = local.via(own_store.url()).hold("-v", "a")
+    for node in own_store.nodes[3:]:
+        node.admin.delete(key_of("a"))
+    wait_for(lambda: copies(own_store, "a") == 5, "copies on every node")
+    for node in own_store.nodes[:2]:
+        node.kill()
+    holder.wait_for_renewals(2)
+    holder.finish().expect(0)
+
+
+def test_a_job_outlasts_restarts_of_every_node(own_store, local):
+    dlock = local.via(own_store.url(restart_guard=3))
+    holder = dlock.hold("-v", "a")
+    for nodes in (own_store.nodes[:2], own_store.nodes[1:]):
+        for node in nodes:
+            node.restart()
+        dlock("run", "-n", "a", "--", "true").expect(BUSY)
+        wait_for(lambda: copies(own_store, "a") == 5, "copies on every node")
+    assert [claim["token"] for claim in dlock.status("a")["holders"]] == [holder.token]
+    holder.finish().expect(0)
+
+
+def test_a_lock_is_lost_with_its_majority_and_not_before(store, dlock, name):
+    holder = dlock.hold("-v", name)
+    wait_for(lambda: copies(store, name) == 5, "copies on every node")
+    for node in store.nodes[:2]:
+        node.admin.set(key_of(name), "another client's", ex=60)
+    holder.wait_for_renewals(2)
+    store.nodes[2].admin.set(key_of(name), "another client's", ex=60)
+    holder.wait().expect(LOST)
+
+
+def test_contenders_that_split_the_votes_are_not_all_refused(dlock, name):
+    for attempt in range(5):
+        contenders = [dlock.contend("-n", f"{name}-{attempt}") for _ in range(5)]
+        wait_for(lambda: all(each.granted or not each.running for each in contenders), "the outcome")
+        assert sum(each.granted for each in contenders) == 1
+        assert sorted(each.finish().status for each in contenders) == [0] + [BUSY] * 4
+
+
+def test_a_waiter_does_not_flood_the_nodes(dlock, proxied, proxy, name):
+    dlock.hold(name)
+    proxied.queue(name)
+    stays(lambda: proxy.requests < 150, "the waiter is quiet", 2)
+
+
+def test_one_server_never_votes_twice(store, local, name):
+    with Proxy(store.ports[:1]) as alias:
+        dlock = local.via(store.url([store.ports[0], *alias.ports, free_port()]))
+        dlock("run", name, "--", "true").expect(USAGE, "are the same server")
+    assert store.leftovers(name) == []
