@@ -1,5 +1,6 @@
 """Runs the real binary."""
 
+import contextlib
 import copy
 import itertools
 import json
@@ -7,6 +8,7 @@ import os
 import signal
 import subprocess
 import uuid
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -68,6 +70,13 @@ class Process:
     def send(self, number: signal.Signals) -> None:
         self.popen.send_signal(number)
 
+    @contextlib.contextmanager
+    def stopped(self) -> Iterator[None]:
+        self.send(signal.SIGSTOP)
+        wait_for(lambda: processes.state(self.pid) == "T", "the process to stop")
+        yield
+        self.send(signal.SIGCONT)
+
     def wait(self, timeout: float = PATIENCE) -> Result:
         code = self.popen.wait(timeout)
         return Result(code if code >= 0 else 128 - code, self.out, self.err)
@@ -94,6 +103,12 @@ class Holder(Process):
         wait_for(lambda: self.granted or not self.running, "the job to start", timeout)
         assert self.granted, f"the job never started: {self.wait()}"
         return self
+
+    def wait_for_renewals(self, count: int = 1) -> None:
+        """For a holder that was started with -v."""
+        wanted = self.err.count("renewed") + count
+        wait_for(lambda: self.err.count("renewed") >= wanted or not self.running, "a renewal")
+        assert self.running, self.wait()
 
     @property
     def token(self) -> int:
