@@ -17,13 +17,6 @@ class WithoutInfo(RedisStore):
 with_and_without_info = pytest.mark.parametrize("kind", [RedisStore, WithoutInfo])
 
 
-def wait_for_renewals(holder, count=1):
-    """The holder must have been started with -v."""
-    wanted = holder.err.count("renewed") + count
-    wait_for(lambda: holder.err.count("renewed") >= wanted or not holder.running, "a renewal")
-    assert holder.running, holder.wait()
-
-
 @with_and_without_info
 def test_a_new_server_is_waited_out_even_by_nonblock(start, local, kind):
     store = start(kind)
@@ -72,7 +65,7 @@ def test_a_claim_that_is_removed_during_the_guard_stays_lost(start, local):
     store = start(RedisStore)
     holder = local.via(store.url(restart_guard=4)).hold("-v", "a")
     store.node.restart()
-    wait_for_renewals(holder, 2)
+    holder.wait_for_renewals(2)
     store.node.admin.flushall()
     holder.wait().expect(LOST)
 
@@ -93,10 +86,10 @@ def test_script_flush_and_a_reset_do_not_end_a_job(start, local, kind):
     holder = dlock.hold("-v", "a")
     waiter = dlock.queue("a")
     store.node.admin.script_flush()
-    wait_for_renewals(holder, 2)
+    holder.wait_for_renewals(2)
     store.node.run("CLIENT", "KILL", "TYPE", "normal")
     store.node.admin.script_flush()
-    wait_for_renewals(holder, 2)
+    holder.wait_for_renewals(2)
     assert not waiter.granted
     holder.finish().expect(0)
     waiter.wait_granted()
@@ -111,13 +104,12 @@ def test_a_busy_server_does_not_end_a_job(start, local):
         with pytest.raises(redis.ResponseError):
             store.node.admin.eval("while true do end", 0)
 
-    store.node.admin.connection_pool.release(store.node.admin.connection_pool.get_connection("PING"))
     looping = threading.Thread(target=loop_until_killed)
     looping.start()
     wait_for(lambda: "BUSY" in holder.err, "a refused renewal")
     store.node.admin.script_kill()
     looping.join()
-    wait_for_renewals(holder)
+    holder.wait_for_renewals()
     holder.finish().expect(0)
 
 
@@ -127,7 +119,7 @@ def test_a_full_server_grants_nothing_but_lets_a_holder_finish(start, local):
     holder = dlock.hold("-v", "a")
     store.node.admin.config_set("maxmemory", 1)
     dlock("run", "--connect-timeout", "1", "b", "--", "true").expect(UNAVAILABLE, "OOM")
-    wait_for_renewals(holder)
+    holder.wait_for_renewals()
     assert holder.finish().expect(0).err.count("cannot") == 0
     assert store.leftovers("a") == []
 

@@ -25,7 +25,7 @@ class SentinelStore(RedisFamily):
     expiry_lag = 0.1
     round_trips = 3
     spare_servers = 1
-    permissions: Sequence[str] = (*PERMISSIONS, "+wait", "+info")
+    permissions: Sequence[str] = (*PERMISSIONS, "+wait", "+info", "+select")
     config: Sequence[str] = (
         *_QUICK_SYNC,
         f"user {_MEMBER} on >{_MEMBER_PASSWORD} ~* &* +@all",
