@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, cast
 from urllib.parse import quote
 
-import redis
+import redis  # type: ignore[import]
 
 from support.certificates import Authority
 from support.server import HOST, Server, free_port, program
