@@ -16,8 +16,7 @@ def wait_for_failover(store, old):
 
     def done():
         named = {sentinel.admin.sentinel_get_master_addr_by_name(MASTER)[1] for sentinel in store.sentinels}
-        replica = store.leader().admin.info("replication").get("slave0", {})
-        return old.port not in named and replica.get("state") == "online"
+        return old.port not in named and store.leader().admin.info().get("slave0", {}).get("state") == "online"
 
     wait_for(done, "a failover", timeout=90)
 

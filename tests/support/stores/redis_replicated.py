@@ -120,7 +120,7 @@ class RedisClusterStore(RedisFamily):
     kind = "redis"
     scheme = "redis"
     expiry_lag = 0.1
-    permissions = (*PERMISSIONS, "+cluster|slots", "+asking", "+wait")
+    permissions = (*PERMISSIONS, "+cluster|slots", "+asking", "+wait", "+select")
     config = (*_QUICK_SYNC, "cluster-enabled yes", "cluster-node-timeout 1500", "cluster-allow-replica-migration no")
 
     def __init__(self, directory: Path):
