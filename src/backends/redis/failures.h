@@ -33,7 +33,8 @@ class Failures {
     causes_.push_back(server.text() + ": no reply in time");
   }
 
-  [[nodiscard]] std::size_t count() const { return causes_.size(); }
+  /// How many failed in a way that trying again will not cure.
+  [[nodiscard]] std::size_t count_final() const { return errors_.size(); }
 
   /// Throws the first Error if there are `decisive` of them, and otherwise NoAnswer.
   [[noreturn]] void raise(const std::string& summary, std::size_t decisive) const {

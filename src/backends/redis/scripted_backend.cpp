@@ -104,16 +104,14 @@ std::optional<Name> ScriptedBackend::await_change(Deadline deadline) {
       own->changed = false;
       return own->name;
     }
-    // Without a listener, the next renewal finds the change.
-    const auto outcome =
-        listen_for_changes() ? listener_.wait(deadline) : Listener::Outcome::failed;
-    if (outcome == Listener::Outcome::failed) {
-      posix::sleep_until(deadline.capped(posix::now() + 1s));
-    } else if (outcome == Listener::Outcome::answered && !listener_.replies().front().is_nil()) {
-      const auto& list = listener_.replies().front().at(0).text();
-      for (auto& own : claims) {
-        own.changed = own.changed || keys(own.name).wake_list(own.claim.id) == list;
-      }
+    if (posix::now() < deaf_until_) {
+      posix::sleep_until(deadline.capped(deaf_until_));
+    } else if (listen_for_changes(deadline)) {
+      deafness_ = 0ms;
+    } else {
+      // Renewals find changes too. It fails for good where the names are in several Cluster slots.
+      deafness_ = std::clamp<Millis>(deafness_ * 2, 250ms, holder_sleep);
+      deaf_until_ = posix::now() + deafness_;
     }
   } while (!posix::passed(deadline));
   return std::nullopt;
@@ -380,7 +378,7 @@ std::vector<LockState> ScriptedBackend::read_all(const std::vector<Name>& names,
   return locks;
 }
 
-bool ScriptedBackend::listen_for_changes() {
+bool ScriptedBackend::listen_for_changes(Deadline deadline) {
   std::vector<std::string> lists;
   const Node* node = nullptr;
   for (const auto& own : session_.claims()) {
@@ -394,7 +392,14 @@ bool ScriptedBackend::listen_for_changes() {
     listener_.start(node->address(), std::move(topic), {Listener::pop(lists, holder_sleep)},
                     holder_sleep);
   }
-  return true;
+  const auto outcome = listener_.wait(deadline);
+  if (outcome == Listener::Outcome::answered && !listener_.replies().front().is_nil()) {
+    const auto& list = listener_.replies().front().at(0).text();
+    for (auto& own : session_.claims()) {
+      own.changed = own.changed || keys(own.name).wake_list(own.claim.id) == list;
+    }
+  }
+  return outcome != Listener::Outcome::failed;
 }
 
 }  // namespace dlock::redis

@@ -67,11 +67,15 @@ class ScriptedBackend : public Backend {
                         Deadline deadline);
   Answers ask_to_change(const Name& name, const Command& words, Deadline deadline);
   std::vector<LockState> read_all(const std::vector<Name>& names, Deadline deadline);
-  bool listen_for_changes();
+
+  /// Sets `changed` on a claim that it hears of. False if it cannot listen.
+  bool listen_for_changes(Deadline deadline);
 
   Settings settings_;
   Session session_;
   Listener listener_;
+  Millis deafness_{};
+  Instant deaf_until_{};
   std::set<Name> detached_;
   std::set<Name> listed_;  // On the pages so far. Each server has them in another order.
   std::int64_t records_written_ = 0;

@@ -81,13 +81,17 @@ Answers Quorum::ask(const Round& round, Deadline deadline) {
     const bool enough = answered >= redis::majority_of(size());
     const auto until = deadline.capped(enough ? worth_waiting_until(round, answers) : never);
     if (enough && posix::passed(until)) {
-      if (posix::now() >= deadline.at && !round.is_settled(answers)) {
-        abandon_pending();
+      if (posix::passed(deadline) && !round.is_settled(answers)) {
+        abandon_pending(deadline);
       }
       return answers;
     }
-    if (answered + streams.size() < redis::majority_of(size()) || posix::passed(until)) {
-      give_up(deadline);
+    if (is_hopeless(answered, streams.size())) {
+      give_up();
+    }
+    if (posix::passed(until)) {
+      abandon_pending(deadline);
+      give_up();
     }
     net::Stream::wait_any(streams, until);
   }
@@ -231,29 +235,31 @@ Instant Quorum::worth_waiting_until(const Round& round, const Answers& answers) 
   return until;
 }
 
-void Quorum::abandon_pending() {
+void Quorum::abandon_pending(Deadline deadline) {
   for (Member& member : members_) {
-    member.abandoned = member.pending;
+    if (member.pending) {
+      failures_.add_silent(member.node.address());
+      // An interrupt says nothing against the connection, and the release will need it.
+      member.abandoned = !deadline.interrupted();
+    }
   }
 }
 
-void Quorum::give_up(Deadline deadline) {
-  const auto failed = failures_.count();
-  // A refused password is final if it, and not an outage, is what stands in the way of a majority.
-  const auto decisive = size() - redis::majority_of(size()) + 1;
-  if (failed < decisive) {
-    for (const Member& member : members_) {
-      if (member.pending) {
-        failures_.add_silent(member.node.address());
-      }
-    }
-    if (!deadline.interrupted()) {
-      abandon_pending();
-    }
-  }
+std::size_t Quorum::blocking_minority() const {
+  return size() - redis::majority_of(size()) + 1;
+}
+
+bool Quorum::is_hopeless(std::size_t answered, std::size_t pending) const {
+  // If some have refused the login, the others will tell whether that or an outage is the cause.
+  const auto refusals = failures_.count_final();
+  const bool cause_known = pending == 0 || refusals == 0 || refusals >= blocking_minority();
+  return answered + pending < redis::majority_of(size()) && cause_known;
+}
+
+void Quorum::give_up() const {
   failures_.raise(
       fmt::format("fewer than {} of {} servers answer", redis::majority_of(size()), size()),
-      decisive);
+      blocking_minority());
 }
 
 }  // namespace dlock::redlock

@@ -52,8 +52,10 @@ class Quorum final : public redis::Servers {
   void check(const redis::Reply& reply, std::size_t index);
   [[nodiscard]] Instant worth_waiting_until(const redis::Round& round,
                                             const redis::Answers& answers) const;
-  void abandon_pending();
-  [[noreturn]] void give_up(Deadline deadline);
+  void abandon_pending(Deadline deadline);
+  [[nodiscard]] std::size_t blocking_minority() const;
+  [[nodiscard]] bool is_hopeless(std::size_t answered, std::size_t pending) const;
+  [[noreturn]] void give_up() const;
 
   const redis::Settings& settings_;
   std::deque<Member> members_;

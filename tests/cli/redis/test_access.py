@@ -4,7 +4,7 @@ import pytest
 
 from support.certificates import Authority
 from support.dlock import DENIED, LOST, UNAVAILABLE
-from support.server import HOST
+from support.server import HOST, free_port
 from support.stores.redis import (
     PASSWORD,
     RedisAuthStore,
@@ -67,6 +67,12 @@ def test_a_wrong_or_missing_password(shared_store, local, name, kind, credential
     dlock = local.via(shared_store(kind).url().replace(login(), credentials))
     for command in (["run", name, "--", "true"], ["status", name], ["list"], ["doctor"]):
         dlock(command[0], "--connect-timeout", "5m", *command[1:]).expect(DENIED, saying)
+
+
+def test_a_wrong_password_is_named_while_a_redlock_node_is_down(shared_store, local, name):
+    store = shared_store(RedlockAuthStore)
+    dlock = local.via(store.url([free_port(), *store.ports[1:]]).replace(login(), login("wrong")))
+    dlock("run", "--connect-timeout", "5m", name, "--", "true").expect(DENIED, "refuses the password")
 
 
 def test_a_password_for_a_server_that_has_none(shared_store, local, name):

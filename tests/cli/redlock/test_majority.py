@@ -82,6 +82,16 @@ def test_a_holder_spreads_to_nodes_that_come_free(own_store, local):
     holder.finish().expect(0)
 
 
+def test_a_holder_replaces_copies_that_have_gone_from_a_minority(store, dlock, name):
+    holder = dlock.hold(name)
+    for node in [*store.nodes[:3], None]:
+        wait_for(lambda: copies(store, name) == 5, "copies on every node")
+        if node:
+            # As an expiry leaves it: the token counter stays.
+            node.admin.delete(key_of(name), *(f"dlock:{{{key_of(name)}}}:{key}" for key in ("queue", "leases", "claims")))
+    holder.finish().expect(0)
+
+
 def test_a_job_outlasts_restarts_of_every_node(own_store, local):
     dlock = local.via(own_store.url(restart_guard=3))
     holder = dlock.hold("-v", "a")

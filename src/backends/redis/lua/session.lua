@@ -34,7 +34,7 @@ local function spread(claim)
   local latest = last_token()
   if claim.stored or (has_room_for(claim) and (claim.shares == '1' or latest <= claim.ticket)) then
     place(claim)
-    set_last_token(math.max(latest, claim.ticket, now_us))
+    set_last_token(math.max(latest, claim.ticket))
   end
 end
 

@@ -180,7 +180,8 @@ end
 
 -- The counter may go once the clock is well past it: from then on the clock keeps tokens rising.
 local function set_last_token(token)
-  call('SET', stem .. 'token', digits(token), 'PX', digits((token - now_us) / 1000 + 600000))
+  local ahead = math.max(token - now_us, 0) / 1000
+  call('SET', stem .. 'token', digits(token), 'PX', digits(ahead + 600000))
 end
 
 -- Entries as {handle, ticket, version, text, milliseconds left}, up to the ticket `last`. With
