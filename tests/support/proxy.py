@@ -35,10 +35,14 @@ class _Connection:
 
 
 class Proxy:
-    """Stands before every port in `targets`, as one network path. `ports` are its own."""
+    """Stands before every port in `targets`, as one network path. `ports` are its own.
 
-    def __init__(self, targets: Sequence[int], delay: float = 0.0):
-        self.ports = [free_port() for _ in targets]
+    On another loopback address, `host`, they are the targets' own numbers.
+    """
+
+    def __init__(self, targets: Sequence[int], delay: float = 0.0, host: str = HOST):
+        self.host = host
+        self.ports = [free_port() if host == HOST else target for target in targets]
         self.delay = delay  # Added to each round trip.
         self.round_trips = 0  # One after another; requests that overlap count once.
         self.requests = 0  # Writes by clients.
@@ -113,7 +117,7 @@ class Proxy:
                     await self._serve(reader, writer, target)
             writer.transport.abort()
 
-        self._listeners.append(await asyncio.start_server(accept, HOST, port, backlog=2048))
+        self._listeners.append(await asyncio.start_server(accept, self.host, port, backlog=2048))
 
     async def _serve(self, requests: asyncio.StreamReader, client: asyncio.StreamWriter, target: int) -> None:
         replies, server = await asyncio.open_connection(HOST, target)
