@@ -3,6 +3,7 @@ set(backends
   file
   redis
   redlock
+  zookeeper
 )
 
 foreach(backend IN LISTS backends)

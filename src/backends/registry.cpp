@@ -9,6 +9,7 @@
 #include "backends/file/backend.h"
 #include "backends/redis/backend.h"
 #include "backends/redlock/backend.h"
+#include "backends/zookeeper/backend.h"
 #include "core/error.h"
 #include "core/text.h"
 
@@ -21,6 +22,7 @@ constexpr std::array kinds{
     BackendKind{"redis", "redis rediss redis+unix redis+sentinel rediss+sentinel",
                 redis::open_backend},
     BackendKind{"redlock", "redlock redlocks", redlock::open_backend},
+    BackendKind{"zookeeper", "zk zookeeper zks zookeepers", zookeeper::open_backend},
 };
 
 }  // namespace

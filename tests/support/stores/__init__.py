@@ -6,6 +6,7 @@ from support.stores.file import FileStore
 from support.stores.redis import GuardedRedisStore, RedisStore
 from support.stores.redis_replicated import GuardedSentinelStore
 from support.stores.redlock import GuardedRedlockStore, RedlockStore
+from support.stores.zookeeper import ZooKeeperEnsemble, ZooKeeperStore
 
 # The smallest set-up of each backend. Tests that take `store` or `dlock` run on each.
 STORES: list[type[Store]] = [
@@ -13,6 +14,7 @@ STORES: list[type[Store]] = [
     EtcdStore,
     RedisStore,
     RedlockStore,
+    ZooKeeperStore,
 ]
 
 # The set-ups that the fault suite attacks, by name.
@@ -22,4 +24,5 @@ CLUSTERS: dict[str, type[Store]] = {
     "redis": GuardedRedisStore,
     "sentinel": GuardedSentinelStore,
     "redlock": GuardedRedlockStore,
+    "zookeeper": ZooKeeperEnsemble,
 }
