@@ -70,14 +70,18 @@ Answer Answer::parse(Reply reply) {
   return answer;
 }
 
+Token parse_ticket(const Reply& reply) {
+  if (reply.integer() < 0 || reply.integer() > Token::max) {
+    throw NoAnswer("the server sent a ticket that is out of range");
+  }
+  return {reply.integer()};
+}
+
 Queue parse_entries(const Reply& reply) {
   Queue queue;
   queue.reserve(reply.array().size());
   for (const Reply& fields : reply.array()) {
-    Entry entry{.key = fields.at(0).text(), .ticket = {fields.at(1).integer()}};
-    if (entry.ticket.value < 0 || entry.ticket.value > Token::max) {
-      throw NoAnswer("the server sent a ticket that is out of range");
-    }
+    Entry entry{.key = fields.at(0).text(), .ticket = parse_ticket(fields.at(1))};
     if (fields.array().size() > 2) {
       entry.version = fields.at(2).integer();
       entry.claim = Claim::decode(fields.at(3).text());

@@ -72,7 +72,8 @@ struct Answer {
   [[nodiscard]] bool closed() const { return closed_for > 0ms; }
 };
 
-/// From a list of entries that the script returned. Throws NoAnswer if it is not one.
+/// These read what the script returned, and throw NoAnswer if it is something else.
+Token parse_ticket(const Reply& reply);
 Queue parse_entries(const Reply& reply);
 
 /// Whether this is another client's value in the plain key. Its release wakes no one.

@@ -59,6 +59,14 @@ bool is_mere_vote(const Entry& entry) {
   return entry.ticket == Token{} && !is_foreign(entry);
 }
 
+/// For a new claim that is alone, the script sends only the ticket.
+Queue parse_view(const Reply& result, const OwnClaim& own, Millis ttl) {
+  if (result.kind != Reply::Kind::integer) {
+    return parse_entries(result);
+  }
+  return {{own.claim.id.text(), parse_ticket(result), own.version, own.claim, ttl}};
+}
+
 bool has_later_version(const Answers& answers, std::size_t request, const OwnClaim& own) {
   return std::ranges::any_of(answers, [&](const auto& batch) {
     return batch && batch->at(request).result.number > own.version;
@@ -213,10 +221,8 @@ bool ScriptedBackend::update(const Name& name, const Entry& entry, const Claim& 
   if (!Tally::of(ask_to_change(name, words, deadline)).carried()) {
     return false;
   }
-  // What is put back after a restart must be the latest.
   if (OwnClaim* own = session_.find(name); own != nullptr && own->claim.id == claim.id) {
-    own->claim = claim;
-    own->version = entry.version + 1;
+    own->note_version(claim, entry.version + 1);
   }
   return true;
 }
@@ -273,7 +279,7 @@ View ScriptedBackend::take_view(OwnClaim& own, const Answers& answers) {
   std::optional<Millis> closed_for;
   for (const auto& batch : answers) {
     if (batch && batch->front().agrees()) {
-      merged.add(parse_entries(batch->front().result));
+      merged.add(parse_view(batch->front().result, own, settings_.ttl));
       closed_for = std::max(closed_for, batch->front().closed_for);
     }
   }
@@ -294,8 +300,7 @@ View ScriptedBackend::take_view(OwnClaim& own, const Answers& answers) {
     own.state = holds ? State::granted : State::waiting;
   }
   own.ticket = queue.back().ticket;
-  own.version = queue.back().version;
-  own.claim = *queue.back().claim;
+  own.note_version(*queue.back().claim, queue.back().version);
   own.note_copies(answers);
   return {std::move(queue)};
 }

@@ -12,6 +12,14 @@ constexpr Millis holder_heartbeat = 1s;
 
 }  // namespace
 
+void OwnClaim::note_version(const Claim& latest, std::int64_t its_version) {
+  version = its_version;
+  if (claim != latest) {
+    claim = latest;
+    encoded = claim.encode();
+  }
+}
+
 void OwnClaim::note_copies(const Answers& answers, std::size_t request) {
   for (std::size_t server = 0; server < answers.size() && is_granted(); ++server) {
     if (answers[server]) {
@@ -30,7 +38,8 @@ OwnClaim& Session::enrol(const Name& name, const Claim& claim) {
   if (auto* own = find(name)) {
     return *own;
   }
-  return claims_.emplace_back(OwnClaim{name, claim, std::vector<OwnClaim::Copy>(servers_)});
+  return claims_.emplace_back(
+      OwnClaim{name, claim, claim.encode(), std::vector<OwnClaim::Copy>(servers_)});
 }
 
 void Session::forget(const Name& name) {
@@ -85,15 +94,15 @@ bool Session::has_ended() const {
 Request Session::request(const OwnClaim& own, std::size_t server, const Command& words) const {
   Command all{words.front(),
               own.claim.id.text(),
-              std::to_string(settings_.ttl.count()),
-              own.claim.encode(),
-              std::to_string(own.version),
-              own.claim.mode == Mode::shared ? "1" : "0",
               std::to_string(server),
-              std::to_string(own.ticket.value),
               own.is_granted() ? own.copies[server].gate : "none",
               own.copies[server].run,
-              restore_rule(own, server)};
+              restore_rule(own, server),
+              std::to_string(own.ticket.value),
+              std::to_string(settings_.ttl.count()),
+              own.encoded,
+              std::to_string(own.version),
+              own.claim.mode == Mode::shared ? "1" : "0"};
   all.insert(all.end(), words.begin() + 1, words.end());
   return {LockKeys(settings_.prefix, own.name), std::move(all), true};
 }

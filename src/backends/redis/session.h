@@ -23,6 +23,7 @@ struct OwnClaim {
 
   Name name;
   Claim claim;
+  std::string encoded;  // Goes with every request, in case the claim must be put back.
   std::vector<Copy> copies;
   Token ticket;
   std::int64_t version = 1;
@@ -32,6 +33,8 @@ struct OwnClaim {
   bool release_sent = false;  // So its absence no longer means that it was lost.
 
   [[nodiscard]] bool is_granted() const { return state == State::granted; }
+
+  void note_version(const Claim& latest, std::int64_t its_version);
 
   /// Takes note of the answers to a request about it that a majority agreed to.
   void note_copies(const Answers& answers, std::size_t request = 0);

@@ -13,7 +13,7 @@ Ballot::Ballot(const redis::Answers& answers) : refused_(answers.size()), rivals
     const redis::Answer& answer = answers[node]->front();
     if (answer.result.kind == redis::Reply::Kind::integer) {
       ++votes_;
-      token_ = std::max(token_, Token{std::min(answer.result.integer(), Token::max)});
+      token_ = std::max(token_, redis::parse_ticket(answer.result));
       rivals_.add({});
       continue;
     }

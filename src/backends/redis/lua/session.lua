@@ -4,8 +4,8 @@ local operations = {}
 
 -- Takes the arguments that describe the caller's claim, and passes on the rest.
 local function own_operation(operation)
-  return function(id, ttl, text, version, shares, server, ticket, seen_gate, seen_run, restore, ...)
-    local stored_by = call('HGET', claims_key, id .. ':server')
+  return function(id, server, seen_gate, seen_run, restore, ticket, ttl, text, version, shares, ...)
+    local stored_by = not unused and call('HGET', claims_key, id .. ':server')
     if stored_by and stored_by ~= server then
       return redis.error_reply('TWIN ' .. stored_by)
     end
@@ -19,6 +19,9 @@ end
 
 -- A Redlock node has holders only, all of one kind, so the first speaks for the rest.
 local function has_room_for(claim)
+  if unused then
+    return true
+  end
   local first, ticket = at_rank(queue_key, 0)
   return not foreign and (not first or (ticket > 0 and ticket == claim.ticket)
     or (claim.shares == '1' and call('HGET', claims_key, first .. ':shares') == '1'))
@@ -72,6 +75,7 @@ local function renew(claim)
   return intact
 end
 
+-- Returns a view, or only the ticket if the claim is alone.
 operations.join = own_operation(function(claim, brief)
   if is_closed() and not claim.stored then
     return false
@@ -83,7 +87,7 @@ operations.join = own_operation(function(claim, brief)
     set_last_token(claim.ticket)
     place(claim)
   end
-  return view(claim, brief)
+  return unused and claim.ticket or view(claim, brief)
 end)
 
 operations.reenter = own_operation(function(claim, outer)
@@ -129,8 +133,7 @@ local function announce_room()
 end
 
 operations.leave = own_operation(function(claim)
-  -- The usual case is tried first, since it needs no INFO.
-  local intact = (claim.stored and claim.gate == gate) or is_intact(claim)
+  local intact = is_intact(claim)
   call('DEL', stem .. 'wake:' .. claim.id)
   if drop(claim.id) then
     announce_room()

@@ -1,9 +1,4 @@
--- The stored form of one lock. The files of this folder are joined into one script, in the order
--- of CMakeLists.txt. They store queues and leases; who holds is for the client to work out.
-
-local call = redis.call
-local lock_key, queue_key, leases_key, claims_key = unpack(KEYS)
-local stem = string.sub(queue_key, 1, -#'queue' - 1)
+-- The stored form of one lock.
 
 local time = call('TIME')
 local now_us = time[1] * 1000000 + time[2]
@@ -14,6 +9,9 @@ local now = math.floor(now_us / 1000)
 local gate = false
 local foreign = false -- Or the handle of what another client has put there.
 local expiry_is_stale = false
+
+-- Whether there was nothing at all when this run began.
+local unused = call('EXISTS', unpack(KEYS)) == 0
 
 -- Lua would round a large number on its way into a string.
 local function digits(number)
@@ -125,7 +123,7 @@ end
 
 -- Before every operation: drops what has expired, and finds out whose the gate is.
 local function open_lock()
-  if call('EXISTS', unpack(KEYS)) == 0 then
+  if unused then
     return
   end
   -- With part of the lock evicted, a claim might never expire. The gate stays, as a foreign holder.
@@ -174,8 +172,8 @@ local function last_token()
 end
 
 local function next_token()
-  local _, last_ticket = at_rank(queue_key, -1)
-  return math.max(last_token() + 1, (last_ticket or 0) + 1, now_us)
+  local last_ticket = not unused and select(2, at_rank(queue_key, -1)) or 0
+  return math.max(last_token() + 1, last_ticket + 1, now_us)
 end
 
 -- The counter may go once the clock is well past it: from then on the clock keeps tokens rising.
