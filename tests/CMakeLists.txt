@@ -5,3 +5,8 @@ add_compile_options(-O0 -U_FORTIFY_SOURCE)
 
 add_subdirectory(conformance)
 add_subdirectory(unit)
+
+# It is preloaded into shells too, which have no sanitizer's runtime.
+add_library(clock_shift MODULE support/clock_shift.cpp)
+set_target_properties(clock_shift PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} COMPILE_OPTIONS "" LINK_OPTIONS "")

@@ -148,6 +148,10 @@ class Dlock:
         other.env = {key: value for key, value in (self.env | variables).items() if value is not None}
         return other
 
+    def with_output_of(self, *arguments: object) -> "Dlock":
+        """A later CI step, after one that printed variables with --format env."""
+        return self.with_env(**dict(line.split("=", 1) for line in self(*arguments).expect(0).out.splitlines()))
+
     def via(self, url: str) -> "Dlock":
         return self.with_env(DLOCK_BACKEND=url)
 

@@ -35,3 +35,12 @@ def marked(marker: str) -> list[int]:
 def send(pid: int, number: signal.Signals) -> None:
     with contextlib.suppress(ProcessLookupError):
         os.kill(pid, number)
+
+
+def session(pid: int) -> int:
+    return int(_read(pid, "stat").rpartition(b") ")[2].split()[3])
+
+
+def wake_ups(pid: int) -> int:
+    """How often the process's main thread has gone to sleep."""
+    return int(_read(pid, "status").partition(b"\nvoluntary_ctxt_switches:")[2].split()[0])

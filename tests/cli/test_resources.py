@@ -1,0 +1,29 @@
+"""A machine that is short of something gives a clear error and runs no job unlocked."""
+
+import pytest
+
+from support.dlock import BINARY, IO, UNAVAILABLE
+
+
+def test_too_few_descriptors(dlock, name):
+    results = [
+        dlock.spawn("prlimit", f"--nofile={limit}:1024", BINARY, "run", f"{name}-{limit}", "--connect-timeout", "1s", "--",
+                    "prlimit", "--nofile=1024", "dlock", "check").wait()
+        for limit in (*range(4, 14), 64)
+    ]
+    assert results[0].status == IO and results[-1].status == 0
+    for result in results:
+        assert result.status == 0 or (result.status in (IO, UNAVAILABLE) and result.err.startswith("dlock: ")), result
+
+
+def test_file_size_limit_does_not_kill_dlock(local, name):
+    result = local.shell('(ulimit -f 0; dlock run "$1" -- echo ran 2>&1; echo "status $?") | cat', name)
+    assert "File too large" in result.out and result.out.endswith(f"status {IO}\n")
+    assert local.is_free(name)
+
+
+@pytest.mark.root
+def test_without_proc_no_job_is_started(local, name, tmp_path):
+    script = 'mount -t tmpfs none /proc && dlock run "$0" -- touch ran'
+    local.spawn("unshare", "--mount", "sh", "-c", script, name).wait().expect(IO, "/proc")
+    assert not (tmp_path / "ran").exists() and local.is_free(name)
