@@ -4,7 +4,10 @@
 
 #include <algorithm>
 #include <functional>
+#include <iterator>
 #include <utility>
+
+#include "core/text.h"
 
 namespace dlock::redis {
 namespace {
@@ -99,6 +102,32 @@ Queue MergedQueue::select(bool (*wanted)(const Tally&)) const {
 Tally MergedQueue::tally(const Sighting& sighting) const {
   const auto seen = std::min(sighting.lifetimes.size(), answered_);
   return {servers_, seen, answered_ - seen};
+}
+
+std::string MergedRecord::stamped(std::int64_t stamp, std::string_view text) {
+  return fmt::format("{} {}", stamp, text);
+}
+
+void MergedRecord::add(const Reply& stored) {
+  const std::string_view record = stored.bytes;
+  const auto space = record.find(' ');
+  const auto stamp = parse_integer<std::int64_t>(record.substr(0, space));
+  if (stamp && space != std::string_view::npos) {
+    records_.emplace(*stamp, record.substr(space + 1));
+  } else {
+    records_.emplace(0, std::nullopt);
+  }
+}
+
+bool MergedRecord::settled() const {
+  const auto rank = static_cast<std::ptrdiff_t>(majority_of(servers_)) - 1;
+  return std::next(records_.begin(), rank)->first == latest_possible()->first;
+}
+
+MergedRecord::Records::const_iterator MergedRecord::latest_possible() const {
+  const auto silent = servers_ - records_.size();
+  return std::next(records_.begin(),
+                   static_cast<std::ptrdiff_t>(majority_of(servers_) - silent) - 1);
 }
 
 }  // namespace dlock::redis

@@ -1,8 +1,11 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <map>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "backends/redis/servers.h"
@@ -67,6 +70,33 @@ class MergedQueue {
   std::size_t servers_;
   std::size_t answered_ = 0;
   std::map<std::string, Sighting> sightings_;
+};
+
+/// One record, put together from those of several servers.
+class MergedRecord {
+ public:
+  /// The stored form. Of two records, the one with the greater stamp was written later.
+  static std::string stamped(std::int64_t stamp, std::string_view text);
+
+  explicit MergedRecord(std::size_t servers) : servers_(servers) {}
+
+  /// Once for each server that answered: its record, or nil.
+  void add(const Reply& stored);
+
+  /// Whether more answers could not change text(). Both need the answers of a majority.
+  [[nodiscard]] bool settled() const;
+
+  /// The latest that a majority has, or may have if the silent servers do. A holder that has lost
+  /// its lock can still write to a minority.
+  [[nodiscard]] std::optional<std::string> text() const { return latest_possible()->second; }
+
+ private:
+  using Records = std::multimap<std::int64_t, std::optional<std::string>, std::greater<>>;
+
+  [[nodiscard]] Records::const_iterator latest_possible() const;
+
+  std::size_t servers_;
+  Records records_;
 };
 
 }  // namespace dlock::redis

@@ -236,7 +236,7 @@ void Router::start_over(const Address& failed) {
   if (sentinels_) {
     home_.reset();
   } else if (home_ == failed) {
-    std::ranges::rotate(members_, members_.begin() + 1);
+    std::rotate(members_.begin(), members_.begin() + 1, members_.end());
     home_ = members_.front();
   }
 }

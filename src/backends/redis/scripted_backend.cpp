@@ -1,7 +1,5 @@
 #include "backends/redis/scripted_backend.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <utility>
 
@@ -20,38 +18,32 @@ using State = OwnClaim::State;
 constexpr Millis linger_for_writes = 100ms;
 constexpr Millis holder_sleep = 30s;
 
-/// A record is stored as "STAMP TEXT". Of two, the one with the greater stamp was written later.
-class LatestRecord {
- public:
-  void add(const Reply& stored) {
-    if (stored.is_nil()) {
-      return;
-    }
-    const std::string_view record = stored.text();
-    const auto space = record.find(' ');
-    const auto stamp = parse_integer<std::int64_t>(record.substr(0, space));
-    if (space != std::string_view::npos && stamp > stamp_) {
-      stamp_ = stamp;
-      text_ = record.substr(space + 1);
+/// A lock as the answers to a `read` show it.
+struct Reading {
+  Reading(const Answers& answers, std::size_t request)
+      : queue(answers.size()), record(answers.size()) {
+    for (const auto& batch : answers) {
+      if (batch) {
+        queue.add(parse_entries(batch->at(request).result.at(0)));
+        record.add(batch->at(request).result.at(1));
+      }
     }
   }
 
-  [[nodiscard]] const std::optional<std::string>& text() const { return text_; }
+  [[nodiscard]] bool settled() const { return queue.settled() && record.settled(); }
 
- private:
-  std::optional<std::int64_t> stamp_;
-  std::optional<std::string> text_;
+  MergedQueue queue;
+  MergedRecord record;
 };
 
-/// From the answers to the `read` at that index of the batch.
-MergedQueue merge_reads(const Answers& answers, std::size_t request) {
-  MergedQueue merged(answers.size());
+MergedRecord merge_records(const Answers& answers) {
+  MergedRecord record(answers.size());
   for (const auto& batch : answers) {
     if (batch) {
-      merged.add(parse_entries(batch->at(request).result.at(0)));
+      record.add(batch->front().result);
     }
   }
-  return merged;
+  return record;
 }
 
 /// A Redlock vote has no ticket until it is confirmed, and holds nothing.
@@ -244,13 +236,10 @@ bool ScriptedBackend::remove(const Name& name, const Entry& entry, Deadline dead
 std::optional<std::string> ScriptedBackend::read_record(const Name& name, std::string_view key,
                                                         Deadline deadline) {
   const Request request{keys(name), {"read_record", std::string(key)}};
-  LatestRecord record;
-  for (const auto& batch : servers().ask({[&](auto) { return std::vector{request}; }}, deadline)) {
-    if (batch) {
-      record.add(batch->front().result);
-    }
-  }
-  return record.text();
+  const Round round{[&](auto) { return std::vector{request}; },
+                    [](const Answers& answers) { return merge_records(answers).settled(); },
+                    straggler_patience};
+  return merge_records(servers().ask(round, deadline)).text();
 }
 
 bool ScriptedBackend::write_record(const Name& name, std::string_view key, std::string_view text,
@@ -259,7 +248,7 @@ bool ScriptedBackend::write_record(const Name& name, std::string_view key, std::
   if (own == nullptr) {
     return false;
   }
-  auto record = fmt::format("{} {}", own->ticket.value + records_written_++, text);
+  auto record = MergedRecord::stamped(own->ticket.value + records_written_++, text);
   return agree_on(
       *own, {"write_record", std::string(key), std::move(record), std::to_string(keep.count())},
       deadline);
@@ -270,7 +259,7 @@ Answers ScriptedBackend::ask_about(const OwnClaim& own, const Command& words, De
   return servers().ask({batch, all_settled}, deadline);
 }
 
-View ScriptedBackend::take_view(OwnClaim& own, const Answers& answers) {
+View ScriptedBackend::take_view(OwnClaim& own, const Answers& answers) const {
   if (!Tally::of(answers).outcome()) {
     own.lost = own.state != State::unanswered;
     return {};
@@ -361,7 +350,7 @@ std::vector<LockState> ScriptedBackend::read_all(const std::vector<Name>& names,
   }
   const auto is_settled = [&](const Answers& answers) {
     for (std::size_t index = 0; index < names.size(); ++index) {
-      if (!merge_reads(answers, index).settled()) {
+      if (!Reading(answers, index).settled()) {
         return false;
       }
     }
@@ -371,13 +360,8 @@ std::vector<LockState> ScriptedBackend::read_all(const std::vector<Name>& names,
       servers().ask({[&](auto) { return reads; }, is_settled, straggler_patience}, deadline);
   std::vector<LockState> locks;
   for (std::size_t index = 0; index < names.size(); ++index) {
-    LatestRecord record;
-    for (const auto& batch : answers) {
-      if (batch) {
-        record.add(batch->at(index).result.at(1));
-      }
-    }
-    locks.push_back({names[index], merge_reads(answers, index).agreed(), record.text()});
+    const Reading reading(answers, index);
+    locks.push_back({names[index], reading.queue.agreed(), reading.record.text()});
     std::erase_if(locks.back().queue, is_mere_vote);
   }
   return locks;

@@ -49,7 +49,7 @@ class ScriptedBackend : public Backend {
   Answers ask_about(const OwnClaim& own, const Command& words, Deadline deadline);
 
   /// The view in the answers to an operation that returns one. Brings `own` up to date.
-  View take_view(OwnClaim& own, const Answers& answers);
+  View take_view(OwnClaim& own, const Answers& answers) const;
 
   /// Takes a claim that no majority wanted out of the session, and off the servers that may have
   /// it: those for which `may_have` is true.

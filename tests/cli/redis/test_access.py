@@ -5,15 +5,7 @@ import pytest
 from support.certificates import Authority
 from support.dlock import DENIED, LOST, UNAVAILABLE
 from support.server import HOST, free_port
-from support.stores.redis import (
-    PASSWORD,
-    RedisAuthStore,
-    RedisServer,
-    RedisStore,
-    RedisTlsStore,
-    login,
-    tls,
-)
+from support.stores.redis import PASSWORD, RedisAuthStore, RedisStore, RedisTlsStore, login
 from support.stores.redlock import RedlockAuthStore, RedlockTlsStore
 
 with_login = pytest.mark.parametrize("kind", [RedisAuthStore, RedlockAuthStore])
@@ -81,11 +73,11 @@ def test_a_password_for_a_server_that_has_none(shared_store, local, name):
     assert store.leftovers(name) == []
 
 
-def test_requirepass(local, tmp_path):
-    server = RedisServer(tmp_path / "server", ["requirepass secret"])
-    server.start()
-    local.via(f"redis://:secret@{HOST}:{server.port}/2?restart-guard=0")("run", "a", "--", "true").expect(0)
-    server.kill()
+def test_requirepass(start, local):
+    class WithPassword(RedisStore):
+        config = ("requirepass secret",)
+
+    local.via(start(WithPassword).url().replace("//", "//:secret@"))("run", "a", "--", "true").expect(0)
 
 
 @with_login
@@ -109,13 +101,11 @@ def test_certificates_that_are_not_trusted(shared_store, local, name, kind):
         dlock("run", "--connect-timeout", "5m", name, "--", "true").expect(DENIED, "certificate")
 
 
-def test_a_trusted_certificate_for_another_host(local, tmp_path):
-    authority = Authority(tmp_path / "certificates")
-    server = RedisServer(tmp_path / "server", [*tls(authority, "DNS:other.invalid"), "tls-auth-clients no"])
-    server.start()
-    dlock = local.via(f"rediss://{HOST}:{server.port}?ca={authority.cert}")
-    dlock("run", "a", "--", "true").expect(DENIED, "mismatch")
-    server.kill()
+def test_a_trusted_certificate_for_another_host(start, local):
+    class Misnamed(RedisTlsStore):
+        certified_for = "DNS:other.invalid"
+
+    local.via(start(Misnamed).url())("run", "a", "--", "true").expect(DENIED, "mismatch")
 
 
 def test_plain_text_to_a_tls_port(shared_store, local, name):

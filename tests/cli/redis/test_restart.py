@@ -6,15 +6,10 @@ import pytest
 import redis
 
 from support.dlock import BUSY, LOST, UNAVAILABLE
-from support.stores.redis import PERMISSIONS, RedisStore, key_of
+from support.stores.redis import RedisAuthStore, RedisStore, helper_key
 from support.waiting import Stopwatch, stays, wait_for
 
-
-class WithoutInfo(RedisStore):
-    permissions = PERMISSIONS
-
-
-with_and_without_info = pytest.mark.parametrize("kind", [RedisStore, WithoutInfo])
+with_and_without_info = pytest.mark.parametrize("kind", [RedisStore, RedisAuthStore], ids=["info", "no-info"])
 
 
 @with_and_without_info
@@ -143,6 +138,6 @@ def test_a_partly_evicted_lock_is_lost_and_stays_shut(shared_store, local, name,
     store = shared_store(RedisStore)
     dlock = local.via(store.url())
     holder = dlock.hold(name)
-    store.node.admin.delete(f"dlock:{{{key_of(name)}}}:{evicted}")
+    store.node.admin.delete(helper_key(name, evicted))
     assert not dlock.is_free(name)
     holder.wait().expect(LOST)

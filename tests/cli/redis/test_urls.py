@@ -7,7 +7,7 @@ import pytest
 
 from support.dlock import UNAVAILABLE, USAGE
 from support.server import HOST, free_port
-from support.stores.redis import RedisServer, RedisStore
+from support.stores.redis import RedisStore
 
 
 @pytest.mark.parametrize(
@@ -49,16 +49,16 @@ def test_a_database_that_does_not_exist(shared_store, local, name):
     assert store.leftovers(name) == []
 
 
-def test_unix_socket(local, tmp_path):
-    server = RedisServer(tmp_path / "server", ["unixsocket redis.sock"])
-    server.start()
-    # Through the working directory, since a socket's path is short.
-    dlock = local.via("redis+unix:///proc/self/cwd/server/redis.sock?restart-guard=0")
+def test_unix_socket(start, local):
+    class WithSocket(RedisStore):
+        config = ("unixsocket redis.sock",)
+
+    # Through the server's working directory, since a socket's path must be short.
+    dlock = local.via(f"redis+unix:///proc/{start(WithSocket).node.pid}/cwd/redis.sock?restart-guard=0")
     holder = dlock.hold("a")
     waiter = dlock.queue("a")
     holder.finish().expect(0)
     waiter.wait_granted().finish().expect(0)
-    server.kill()
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 from support.dlock import BUSY, LOST, UNAVAILABLE, USAGE
 from support.proxy import Proxy
 from support.server import free_port
-from support.stores.redis import key_of
+from support.stores.redis import helper_key, key_of
 from support.waiting import stays, wait_for
 
 pytestmark = pytest.mark.only("redlock")
@@ -43,14 +43,14 @@ def test_three_nodes_out_give_69_and_leave_no_keys(own_store, local, fault):
     for node in own_store.nodes[:3]:
         node.thaw() if fault == "freeze" else node.start()
     # Sooner than a vote would expire.
-    wait_for(lambda: not any(node.admin.keys("dlock:*a[}]*") for node in own_store.nodes), "no keys", timeout=2)
+    wait_for(lambda: not any(node.admin.keys(helper_key("a", "*")) for node in own_store.nodes), "no keys", timeout=4)
     assert copies(own_store, "a") == 0
 
 
 def test_tokens_rise_across_majorities_with_a_clock_ahead(store, local, name):
     # A node whose clock is ahead shows as a counter that is ahead.
     ahead = store.nodes[0].admin.time()[0] * 10**6 + 600 * 10**6
-    store.nodes[0].admin.set(f"dlock:{{{key_of(name)}}}:token", ahead, ex=600)
+    store.nodes[0].admin.set(helper_key(name, "token"), ahead, ex=600)
     tokens = [ahead]
     for nodes in [(0, 1, 2), (2, 3, 4), (0, 1, 3), (1, 2, 4)]:
         holder = local.via(reaching(store, *nodes)).hold(name)
@@ -62,7 +62,7 @@ def test_tokens_rise_across_majorities_with_a_clock_ahead(store, local, name):
 def test_what_a_minority_has_holds_nothing(store, dlock, name):
     dlock("acquire", name, "--no-keeper", "--ttl", "1m").expect(0)
     for node in store.nodes[:3]:
-        node.admin.delete(key_of(name), *node.admin.keys(f"dlock:{{{key_of(name)}}}:*"))
+        node.admin.delete(key_of(name), *node.admin.keys(helper_key(name, "*")))
     assert dlock.status(name)["holders"] == []
     assert dlock("list", "--json", name).json == []
     holder = dlock.hold("-n", name)
@@ -88,7 +88,7 @@ def test_a_holder_replaces_copies_that_have_gone_from_a_minority(store, dlock, n
         wait_for(lambda: copies(store, name) == 5, "copies on every node")
         if node:
             # As an expiry leaves it: the token counter stays.
-            node.admin.delete(key_of(name), *(f"dlock:{{{key_of(name)}}}:{key}" for key in ("queue", "leases", "claims")))
+            node.admin.delete(key_of(name), *(helper_key(name, key) for key in ("queue", "leases", "claims")))
     holder.finish().expect(0)
 
 

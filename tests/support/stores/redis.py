@@ -32,11 +32,11 @@ def login(password: str | None = PASSWORD) -> str:
 
 
 def users(permissions: Sequence[str]) -> list[str]:
-    """Configuration lines that let in only USER and the tests' own administrator."""
+    """Configuration lines for a server that clients must log in to, as USER."""
     return ["user default off", f'user {USER} on ">{PASSWORD}" {" ".join(permissions)}']
 
 
-def tls(authority: Authority, hosts: str = "IP:127.0.0.1,DNS:localhost") -> list[str]:
+def _tls(authority: Authority, hosts: str) -> list[str]:
     """Configuration lines for a server that wants a client certificate."""
     identity = authority.issue("server", hosts)
     return [f"tls-cert-file {identity.cert}", f"tls-key-file {identity.key}", f"tls-ca-cert-file {authority.cert}"]
@@ -50,14 +50,15 @@ class RedisServer(Server):
         self.secure = any(line.startswith("tls-") for line in config)
         plain_port = free_port() if self.secure else port
         self.admin = redis.Redis(HOST, plain_port, username=ADMIN, password=ADMIN_PASSWORD, socket_timeout=PATIENCE)
-        super().__init__([program("redis-server"), str(directory / "redis.conf"), *mode], directory, port, self._answers)
+        command = [program("redis-server"), str(directory / "redis.conf"), *mode]
+        super().__init__(command, directory, port, self._answers)
         lines = [f"bind {HOST}", f"port {plain_port}", f"user {ADMIN} on >{ADMIN_PASSWORD} ~* &* +@all"]
         lines += [f"tls-port {port}"] if self.secure else []
         lines += [] if "--sentinel" in mode else ['save ""']
         (directory / "redis.conf").write_text("\n".join([*lines, *config, ""]))
 
     def run(self, *words: object) -> Any:
-        return cast(Any, self.admin).execute_command(*words)
+        return self.admin.execute_command(*words)
 
     def wait_past_guard(self, seconds: float) -> None:
         # The uptime is in whole seconds, and dlock rounds it down by one.
@@ -77,6 +78,7 @@ class RedisFamily(Store):
     config: Sequence[str] = ()
     permissions: Sequence[str] | None = None  # If there are any, clients must log in.
     secure = False
+    certified_for = f"IP:{HOST}"
 
     def __init__(self, directory: Path):
         super().__init__(directory)
@@ -88,7 +90,7 @@ class RedisFamily(Store):
             self.authority = Authority(directory / "certificates")
             client = self.authority.issue("client")
             self.options |= {"ca": self.authority.cert, "cert": client.cert, "key": client.key}
-            self._tls = tls(self.authority)
+            self._tls = _tls(self.authority, self.certified_for)
 
     def add_node(self, *config: str) -> RedisServer:
         node = RedisServer(self.directory / f"node-{len(self.nodes)}", [*self._config, *self._tls, *config])
@@ -121,7 +123,7 @@ class RedisFamily(Store):
     def leftovers(self, name: str) -> list[str]:
         left = []
         for master in self.masters():
-            for key in map(bytes.decode, master.admin.keys(f"dlock:{{{key_of(name)}}}:*") + master.admin.keys(key_of(name))):
+            for key in map(bytes.decode, master.admin.keys(key_of(name)) + master.admin.keys(helper_key(name, "*"))):
                 passing = key.endswith((":token", ":wanted", ":room")) or "}:wake:" in key
                 if not passing or master.admin.pttl(key) == -1:
                     left.append(key)
@@ -142,6 +144,10 @@ class RedisFamily(Store):
 
 def key_of(name: str) -> str:
     return f"dlock:{encoded(name)}"
+
+
+def helper_key(name: str, suffix: str) -> str:
+    return f"dlock:{{{key_of(name)}}}:{suffix}"
 
 
 class RedisStore(RedisFamily):
