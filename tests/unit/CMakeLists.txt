@@ -1,6 +1,7 @@
 add_executable(unit_tests
   formats.cpp
   parsing.cpp
+  redis.cpp
   rules.cpp
 )
 target_link_libraries(unit_tests PRIVATE dlock_backends dlock_lock GTest::gtest_main)
