@@ -71,8 +71,9 @@ class SentinelStore(RedisFamily):
 
     def leader(self) -> RedisServer:
         """The master, by the latest election that a Sentinel knows of."""
-        views = [sentinel.admin.sentinel_master(MASTER) for sentinel in self.sentinels if _responds(sentinel)]
-        port = max(views, key=lambda view: int(view["config-epoch"]))["port"]
+        admins = [sentinel.admin for sentinel in self.sentinels if _responds(sentinel)]
+        latest = max(admins, key=lambda admin: int(admin.sentinel_master(MASTER)["config-epoch"]))
+        _, port = latest.sentinel_get_master_addr_by_name(MASTER)
         return next(node for node in self.nodes if node.port == port)
 
     def masters(self) -> list[RedisServer]:
