@@ -22,6 +22,7 @@ include(GNUInstallDirs)
 include(src/build.cmake)
 
 add_subdirectory(src)
+add_subdirectory(packaging)
 if(BUILD_TESTING)
   enable_testing()
   add_subdirectory(tests)

@@ -85,7 +85,7 @@ def test_unnamed_lock_is_that_of_the_command(local, tmp_path):
     assert one != name_of("cd one && dlock run -- ./job.sh sec ret")
     assert name_of("cd current && dlock run -- ./job.sh") == name_of("dlock run -- current/job.sh")
     # Hosts with different releases must agree.
-    assert name_of("dlock run -- printenv DLOCK_NAME") == "printenv-PLACEHOLDER\n"
+    assert name_of("dlock run -- printenv DLOCK_NAME") == "printenv-67f4820778d69e46\n"
 
 
 def test_different_names_are_independent_locks(own_store, local):

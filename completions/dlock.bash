@@ -1,0 +1,67 @@
+# Completion for dlock. Commands, options and URL schemes come from its --help.
+
+# Offers the lines of standard input. They are never expanded: a lock's name can hold anything.
+_dlock_offer() {
+  local line
+  while IFS= read -r line; do
+    printf -v line %q "$line"
+    [[ $line == "$cur"* ]] && COMPREPLY+=("$line")
+  done
+  __ltrim_colon_completions "$cur"
+}
+
+# Prints the lines under a heading of the help text.
+_dlock_help() {
+  "${words[0]}" "${@:2}" --help 2> /dev/null | sed -n "/^$1/,/^\$/s/^  *//p"
+}
+
+_dlock_names() {
+  local index store=()
+  for ((index = 2; index < ${#words[@]} - 1; index++)); do
+    case ${words[index]} in
+      -b | --backend | --password-file) store+=("${words[index]}" "${words[index + 1]//[\'\"]/}") ;;
+      --backend=* | --password-file=*) store+=("${words[index]//[\'\"]/}") ;;
+    esac
+  done
+  timeout 1 "${words[0]}" list --names --connect-timeout 500ms "${store[@]}" 2> /dev/null
+}
+
+_dlock() {
+  local cur prev words cword split index
+  _init_completion -s -n : || return
+
+  for ((index = 2; index < COMP_CWORD; index++)); do
+    if [[ ${COMP_WORDS[index]} == -- ]]; then
+      _command_offset $((index + 1))
+      return
+    fi
+  done
+
+  if ((cword == 1)); then
+    _dlock_offer < <(_dlock_help Commands | cut -d ' ' -f 1; printf '%s\n' --help --version)
+    return
+  fi
+
+  local options
+  options=$(_dlock_help Options "${words[1]}")
+  case $prev in
+    -b | --backend)
+      compopt -o nospace
+      _dlock_offer < <(_dlock_help URL | awk '{ for (i = 2; i <= NF; i++) print $i "://" }') ;;
+    --password-file | --report) _filedir ;;
+    --format) _dlock_offer < <(printf '%s\n' token env json) ;;
+    --pid) _pids ;;
+    *)
+      if $split || [[ $prev == -* && $options =~ "$prev"(, --[a-z-]+)?\ [A-Z] ]]; then
+        return
+      elif [[ $cur == -* ]]; then
+        _dlock_offer < <(grep -oE '^(-., )?--[a-z-]+' <<< "$options" | sed 's/.* //')
+      elif [[ ${words[1]} == fence ]]; then
+        _filedir
+      elif [[ ${words[1]} != doctor ]]; then
+        _dlock_offer < <(_dlock_names)
+      fi ;;
+  esac
+}
+
+complete -F _dlock dlock
