@@ -4,6 +4,7 @@ find_package(GTest REQUIRED)
 add_compile_options(-O0 -U_FORTIFY_SOURCE)
 
 add_subdirectory(conformance)
+add_subdirectory(faults)
 add_subdirectory(unit)
 
 # It is preloaded into shells too, which have no sanitizer's runtime.

@@ -50,6 +50,7 @@ class Process:
             defaults = {"stdin": subprocess.PIPE, "stdout": out, "stderr": err, "start_new_session": True}
             self.popen = subprocess.Popen(command, **(defaults | popen))
         self.pid = self.popen.pid
+        self.name = stem.name
 
     @property
     def running(self) -> bool:

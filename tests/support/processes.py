@@ -3,6 +3,7 @@
 import contextlib
 import os
 import signal
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 
@@ -41,6 +42,20 @@ def session(pid: int) -> int:
     return int(_read(pid, "stat").rpartition(b") ")[2].split()[3])
 
 
-def wake_ups(pid: int) -> int:
-    """How often the process's main thread has gone to sleep."""
-    return int(_read(pid, "status").partition(b"\nvoluntary_ctxt_switches:")[2].split()[0])
+@contextlib.contextmanager
+def pinned(pid: int | None) -> Iterator[Callable[[signal.Signals], None]]:
+    """Gives a way to signal that process, which can never reach a later one with its number."""
+    handle = None
+    with contextlib.suppress(ProcessLookupError):
+        handle = os.pidfd_open(pid) if pid else None
+
+    def send_pinned(number: signal.Signals) -> None:
+        with contextlib.suppress(ProcessLookupError):
+            if handle is not None:
+                signal.pidfd_send_signal(handle, number)
+
+    try:
+        yield send_pinned
+    finally:
+        if handle is not None:
+            os.close(handle)
