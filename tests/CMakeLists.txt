@@ -3,8 +3,10 @@ find_package(GTest REQUIRED)
 # Optimising tests would cost more time than it saves.
 add_compile_options(-O0 -U_FORTIFY_SOURCE)
 
+add_subdirectory(bench)
 add_subdirectory(conformance)
 add_subdirectory(faults)
+add_subdirectory(fuzz)
 add_subdirectory(unit)
 
 # It is preloaded into shells too, which have no sanitizer's runtime.
