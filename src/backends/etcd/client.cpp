@@ -1,6 +1,7 @@
 #include "backends/etcd/client.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "core/error.h"
@@ -17,8 +18,8 @@ Members members_of(const BackendConfig& config) {
 }
 
 /// False if the requests need a new token. Throws if one is refused for good.
-bool accepted(const Answer& answer) {
-  return std::ranges::all_of(answer.replies, [](const Reply& reply) {
+bool accepted(std::span<const Reply> replies) {
+  return std::ranges::all_of(replies, [](const Reply& reply) {
     const auto verdict = judge(reply.status);
     if (verdict == Verdict::refused) {
       throw refusal(reply.status);
@@ -38,17 +39,15 @@ Client Client::only(const Endpoint& member) const {
   return {members_.only(member), login_};
 }
 
-Answer Client::ask(std::span<const Request> requests, Deadline deadline) {
-  bool duplicated = false;
+std::vector<Reply> Client::ask(std::span<const Request> requests, Deadline deadline) {
   while (true) {
     const bool logs_in = login_ && !login_->token;
     if (logs_in) {
       log_in(deadline);
     }
-    auto answer = members_.ask(requests, token(), deadline);
-    duplicated = duplicated || answer.duplicated;
-    if (accepted(answer)) {
-      return {std::move(answer.replies), duplicated};
+    auto replies = members_.ask(requests, token(), deadline);
+    if (accepted(replies)) {
+      return replies;
     }
     if (!login_) {
       throw Error(Error::Kind::denied, "etcd wants a user name and a password",
@@ -62,17 +61,16 @@ Answer Client::ask(std::span<const Request> requests, Deadline deadline) {
 }
 
 std::string Client::ask(const Request& request, Deadline deadline) {
-  return std::move(ask({&request, 1}, deadline).replies.front().body);
+  return std::move(ask(std::span(&request, 1), deadline).front().body);
 }
 
 std::optional<Outcome> Client::try_commit(const Txn& txn, Deadline deadline) {
-  const auto request = txn_request(txn);
-  const auto answer = ask({&request, 1}, deadline);
-  const auto& reply = answer.replies.front();
+  const auto strays = members_.stray_writes();
+  const auto reply = std::move(ask(std::array{commit_request(txn)}, deadline).front());
   if (judge(reply.status) == Verdict::no_such_lease) {
     return std::nullopt;
   }
-  return Outcome{TxnReply::decode(reply.body), answer.duplicated};
+  return Outcome{TxnReply::decode(reply.body), members_.stray_writes() != strays};
 }
 
 Outcome Client::commit(const Txn& txn, Deadline deadline) {
@@ -83,7 +81,7 @@ Outcome Client::commit(const Txn& txn, Deadline deadline) {
 }
 
 TxnReply Client::read(std::vector<Op> reads, Deadline deadline) {
-  return TxnReply::decode(ask(txn_request({.then = std::move(reads)}), deadline));
+  return TxnReply::decode(ask(read_request(std::move(reads)), deadline));
 }
 
 LeaseReply Client::grant(Millis ttl, Deadline deadline) {
@@ -116,10 +114,10 @@ std::optional<Client::Login> Client::login_of(const Url& url) {
 }
 
 void Client::log_in(Deadline deadline) {
-  const auto request = login_request(login_->user, login_->password);
-  const auto answer = members_.ask({&request, 1}, {}, deadline);
-  const auto& reply = answer.replies.front();
-  if (judge(reply.status) == Verdict::logins_off || accepted(answer)) {
+  const auto replies =
+      members_.ask(std::array{login_request(login_->user, login_->password)}, {}, deadline);
+  const auto& reply = replies.front();
+  if (judge(reply.status) == Verdict::logins_off || accepted(replies)) {
     login_->token = LoginReply::decode(reply.body).token;
   }
 }

@@ -30,7 +30,7 @@ class Client {
   [[nodiscard]] Client only(const Endpoint& member) const;
 
   /// In one round trip. Each reply's verdict is `done` or `no_such_lease`.
-  Answer ask(std::span<const Request> requests, Deadline deadline);
+  std::vector<Reply> ask(std::span<const Request> requests, Deadline deadline);
 
   /// The body of the reply to one request.
   std::string ask(const Request& request, Deadline deadline);

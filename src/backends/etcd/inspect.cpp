@@ -32,10 +32,8 @@ class Inspector {
       const auto now = posix::now();
       visit(listed[index], deadline_.capped(now + (deadline_.at - now) / shares));
     }
-    check_statuses();
-    if (alarms_.empty()) {
-      check_lease(ttl, voters);
-    }
+    check_clusters();
+    check_lease(ttl, voters);
     return std::move(found_);
   }
 
@@ -67,7 +65,6 @@ class Inspector {
                                                      : "follower";
       clusters_.insert(status.header.cluster);
       found_.version = found_.version.value_or(printable(status.version));
-      alarms_ = alarms_.empty() ? printable(trim(status.alarms)) : alarms_;
     } catch (const NoAnswer& failure) {
       role = "unreachable";
       add(Level::unknown, "unreachable-member", failure.what(),
@@ -81,15 +78,11 @@ class Inspector {
     found_.members.push_back({member.text(), role});
   }
 
-  void check_statuses() {
+  void check_clusters() {
     if (clusters_.size() > 1) {
       add(Level::risk, "several-clusters",
           "the URL lists members of different clusters, and each would grant the same lock",
           "list the members of one cluster");
-    }
-    if (!alarms_.empty()) {
-      add(Level::risk, "alarm", "etcd has raised an alarm and takes no new claims: " + alarms_,
-          "remove the cause, then run etcdctl alarm disarm");
     }
   }
 
@@ -111,7 +104,6 @@ class Inspector {
   Deadline deadline_;
   Inspection found_{.lock_class = Inspection::LockClass::correctness};
   std::set<std::int64_t> clusters_;
-  std::string alarms_;
 };
 
 }  // namespace

@@ -88,7 +88,7 @@ class Members::Race {
         next_(members.preferred_),
         untried_(lanes_.size()) {}
 
-  Answer run() {
+  std::vector<Reply> run() {
     if (members_.connection_) {
       enter(std::move(members_.connection_));
     }
@@ -146,15 +146,18 @@ class Members::Race {
     } catch (const NoAnswer& failure) {
       members_.trace_(failure.what());
       lane.failure = failure.what();
-      abandon(lane);
+      count_if_stray(lane);
+      lane.attempt.reset();
       next_start_ = posix::now() + (untried_ > 0 ? 0ms : patience_);
       return false;
     }
   }
 
-  void abandon(Lane& lane) {
-    duplicated_ = duplicated_ || (lane.attempt && lane.attempt->may_take_effect());
-    lane.attempt.reset();
+  void count_if_stray(const Lane& lane) {
+    if (lane.attempt && lane.attempt->may_take_effect() &&
+        std::ranges::any_of(requests_, &Request::writes)) {
+      ++members_.stray_writes_;
+    }
   }
 
   void prefer(std::size_t member) {
@@ -163,22 +166,23 @@ class Members::Race {
     lanes_[member].attempt.reset();
   }
 
-  Answer won_by(std::size_t member) {
+  std::vector<Reply> won_by(std::size_t member) {
     if (member != members_.preferred_) {
       members_.trace_("moved to the etcd member " + members_.endpoints_[member].text());
     }
     auto replies = lanes_[member].attempt->take_replies();
     prefer(member);
     members_.last_latency_ = untried_ == lanes_.size() ? to_millis(posix::now() - began_) : 0ms;
-    for (auto& lane : lanes_) {
-      abandon(lane);
+    for (const auto& lane : lanes_) {
+      count_if_stray(lane);
     }
-    return {std::move(replies), duplicated_};
+    return replies;
   }
 
   [[noreturn]] void give_up() {
     std::vector<std::string> failures;
     for (const auto& lane : lanes_) {
+      count_if_stray(lane);
       if (!lane.failure.empty()) {
         failures.push_back(lane.failure);
       } else if (lane.attempt) {
@@ -217,14 +221,14 @@ class Members::Race {
   std::size_t latest_ = 0;
   std::size_t untried_;  // How many new connections may be made without a pause.
   Instant next_start_{};
-  bool duplicated_ = false;
 };
 
 Members::Members(std::vector<Endpoint> endpoints, std::shared_ptr<net::TlsContext> tls, Trace trace)
     : endpoints_(std::move(endpoints)), tls_(std::move(tls)), trace_(std::move(trace)) {}
 
-Answer Members::ask(std::span<const Request> requests, std::string_view token, Deadline deadline) {
-  // A request sent on a connection that has closed meanwhile would count as a duplicate.
+std::vector<Reply> Members::ask(std::span<const Request> requests, std::string_view token,
+                                Deadline deadline) {
+  // A write sent on a connection that has closed meanwhile would count as a stray one.
   advance_connection();
   return Race(*this, requests, token, deadline).run();
 }

@@ -18,14 +18,6 @@ struct Reply {
   std::string body;
 };
 
-/// One member's replies, in the order of the requests.
-struct Answer {
-  std::vector<Reply> replies;
-
-  /// Another copy of the requests was sent as well. It may have taken effect, or still may.
-  bool duplicated = false;
-};
-
 /// The members that a URL lists, and a connection to the one that answered last.
 class Members {
  public:
@@ -40,7 +32,11 @@ class Members {
 
   /// Sends `requests` side by side. When a member fails or is slow the next is asked too, and the
   /// first to answer wins, so every request must be safe to repeat. Throws NoAnswer if none does.
-  Answer ask(std::span<const Request> requests, std::string_view token, Deadline deadline);
+  std::vector<Reply> ask(std::span<const Request> requests, std::string_view token,
+                         Deadline deadline);
+
+  /// How often a write was sent and not answered. Each may have taken effect, or still may.
+  [[nodiscard]] std::size_t stray_writes() const { return stray_writes_; }
 
   /// Null before the first answer, and after a failure.
   [[nodiscard]] Connection* connection() { return connection_.get(); }
@@ -59,6 +55,7 @@ class Members {
   std::size_t preferred_ = 0;
   std::unique_ptr<Connection> connection_;  // To the preferred member.
   Millis last_latency_{};
+  std::size_t stray_writes_ = 0;
 };
 
 }  // namespace dlock::etcd

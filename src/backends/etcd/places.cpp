@@ -86,12 +86,12 @@ std::vector<Op> anchor_for(Seconds ttl, Client& client, const Seat& seat, const 
 Renewal keep_alive(Client& client, std::span<const Seat> seats, std::set<LeaseId> leases,
                    Deadline deadline) {
   for (int round = 0; round < renewal_rounds; ++round) {
-    std::vector requests{txn_request({.then = reads_of(seats)})};
+    std::vector requests{read_request(reads_of(seats))};
     for (const auto lease : leases) {
       requests.push_back(keep_alive_request(lease));
     }
     Renewal renewal{.sent = posix::now()};
-    const auto replies = client.ask(requests, deadline).replies;
+    const auto replies = client.ask(requests, deadline);
     renewal.read = TxnReply::decode(replies.front().body);
     bool one_term = true;
     for (const auto& reply : std::span(replies).subspan(1)) {

@@ -159,14 +159,11 @@ MemberListReply MemberListReply::decode(std::string_view bytes) {
 }
 
 StatusReply StatusReply::decode(std::string_view bytes) {
-  constexpr Tag errors = 8;
   const Message fields(bytes);
-  StatusReply reply{.header = header_of(fields),
-                    .version = std::string(fields.bytes(2)),
-                    .leader = fields.number(4),
-                    .learner = fields.flag(10)};
-  fields.each(errors, [&](std::string_view error) { reply.alarms.append(error); });
-  return reply;
+  return {.header = header_of(fields),
+          .version = std::string(fields.bytes(2)),
+          .leader = fields.number(4),
+          .learner = fields.flag(10)};
 }
 
 }  // namespace dlock::etcd

@@ -64,7 +64,6 @@ struct StatusReply {
   std::string version;
   std::int64_t leader = 0;
   bool learner = false;
-  std::string alarms;
 
   static StatusReply decode(std::string_view bytes);
 };

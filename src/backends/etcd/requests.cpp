@@ -7,6 +7,8 @@ namespace {
 
 using Tag = protozero::pbf_tag_type;
 
+constexpr std::string_view txn_method = "/etcdserverpb.KV/Txn";
+
 /// A protobuf message, built field by field.
 class Message {
  public:
@@ -127,8 +129,12 @@ Op nested(const Txn& txn) {
   return op(OpKind::txn, encode(txn));
 }
 
-Request txn_request(const Txn& txn) {
-  return {"/etcdserverpb.KV/Txn", encode(txn)};
+Request read_request(std::vector<Op> reads) {
+  return {txn_method, encode({.then = std::move(reads)})};
+}
+
+Request commit_request(const Txn& txn) {
+  return {.method = txn_method, .body = encode(txn), .writes = true};
 }
 
 Request grant_request(Seconds ttl) {

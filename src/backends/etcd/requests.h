@@ -13,6 +13,7 @@ namespace dlock::etcd {
 struct Request {
   std::string_view method;
   std::string body;
+  bool writes = false;  // It can change keys.
 };
 
 /// The keys from `first` up to, but without, `end`. With no `end`, only `first`.
@@ -44,7 +45,7 @@ struct ReadLimits {
 };
 
 /// Takes effect at one instant. All conditions, those of nested transactions too, are tested
-/// before any operation. With reads alone it is not committed, but a quorum still vouches for it.
+/// before any operation.
 struct Txn {
   std::vector<Condition> when;
   std::vector<Op> then;
@@ -57,7 +58,9 @@ Op put_keeping_lease(std::string_view key, std::string_view value);
 Op erase(std::string_view key);
 Op nested(const Txn& txn);
 
-Request txn_request(const Txn& txn);
+/// It needs no commit, but a quorum still vouches for it.
+Request read_request(std::vector<Op> reads);
+Request commit_request(const Txn& txn);
 Request grant_request(Seconds ttl);
 Request keep_alive_request(LeaseId lease);
 Request time_to_live_request(LeaseId lease);

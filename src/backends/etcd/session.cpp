@@ -66,7 +66,6 @@ View Session::join(const Name& name, const Claim& claim, Deadline deadline) {
   }
   const auto key = seat.place_key();
   const auto read_queue = get(KeyRange::starting_with(lock));
-  const bool had_strays = std::exchange(state.stray_writes, true);
   const auto outcome = client_.try_commit({.when = {is_empty({key})},
                                            .then = {put(key, claim.encode(), state.id), read_queue},
                                            .otherwise = {read_queue}},
@@ -74,7 +73,6 @@ View Session::join(const Name& name, const Claim& claim, Deadline deadline) {
   if (!outcome) {
     return {};
   }
-  state.stray_writes = had_strays || outcome->duplicated;
   const auto* stored = find_key(outcome->keys, key);
   if (stored == nullptr) {
     throw NoAnswer("etcd does not show the claim that it has just stored");
@@ -99,7 +97,6 @@ bool Session::reenter(const Name& name, const Entry& outer, const Claim& claim, 
     return writes;
   };
   if (!own.confirmed) {
-    state.stray_writes = true;
     amend(client_, outer_seat, std::nullopt, plan, deadline);
   }
   // The outer claim may have gone since an unanswered try, so only our own key tells. And lease()
@@ -208,6 +205,7 @@ Standing Session::leave(Deadline deadline) {
   if (!state_) {
     return {};
   }
+  state_->strays_at_leave = state_->strays_at_leave.value_or(strays());
   // Revoking the lease would remove the claims too, but not tell whether they were still there.
   Txn txn;
   for (const auto& seat : seats()) {
@@ -216,14 +214,15 @@ Standing Session::leave(Deadline deadline) {
     }
   }
   if (!txn.then.empty()) {
-    const bool repeated = std::exchange(state_->leaving, true);
     const auto outcome = client_.commit(txn, deadline);
-    if (!repeated && !outcome.duplicated) {
+    if (strays() == state_->strays_at_leave) {
       note_losses(outcome);
     }
+    std::erase_if(state_->claims, [](auto& claim) { return claim.second.seat.ticket != Token{}; });
   }
-  state_->claims.clear();
-  if (state_->stray_writes || state_->lease.ttl > longest_abandoned_lease) {
+  // Revoking is what catches a claim whose join was never confirmed, or is still under way.
+  const bool in_doubt = !state_->claims.empty() || strays() != state_->strays_at_start;
+  if (in_doubt || state_->lease.ttl > longest_abandoned_lease) {
     client_.ask(revoke_request(state_->id), deadline);
   }
   return std::exchange(state_, std::nullopt)->standing;
@@ -261,13 +260,13 @@ bool Session::write_while_held(const Name& name, const std::vector<Op>& writes, 
 }
 
 Session::State& Session::start(Deadline deadline) {
-  if (state_ && state_->leaving) {
+  if (state_ && state_->strays_at_leave) {
     leave(deadline);
   }
   if (!state_) {
     const auto sent = posix::now();
     const auto granted = client_.grant(asked_ttl_, deadline);
-    state_ = State{granted.lease, lease_from(sent, granted.left)};
+    state_ = State{granted.lease, lease_from(sent, granted.left), strays()};
     detached_.clear();
   }
   return *state_;

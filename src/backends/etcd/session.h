@@ -46,16 +46,17 @@ class Session {
   struct State {
     LeaseId id;
     Lease lease;
+    std::size_t strays_at_start;                 // Members::stray_writes() then.
+    std::optional<std::size_t> strays_at_leave;  // The same at the first leave().
     std::map<Name, Own> claims;
     std::set<LeaseId> renewed_too;  // The leases of anchors.
-    bool stray_writes = false;      // A claim may still be written by a request that is under way.
-    bool leaving = false;           // An unanswered leave() may have removed the claims.
     Standing standing;
   };
 
   State& start(Deadline deadline);
   [[nodiscard]] Own* find(const Name& name);
   [[nodiscard]] std::vector<Seat> seats() const;
+  [[nodiscard]] std::size_t strays() const { return client_.members().stray_writes(); }
   void note_losses(const TxnReply& reply);
   TxnReply renew_leases(Deadline deadline);
   std::optional<Name> find_change(Deadline deadline);

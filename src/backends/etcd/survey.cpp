@@ -34,11 +34,11 @@ Details fetch_details(Client& client, const Layout& layout, const std::vector<St
                       Deadline deadline) {
   Details details;
   std::vector<Request> requests;
-  Txn records;
+  std::vector<Op> records;
   for (const auto& lock : locks) {
-    records.then.push_back(get({layout.last_record(lock.name)}));
-    if (records.then.size() == reads_per_txn || &lock == &locks.back()) {
-      requests.push_back(txn_request(std::exchange(records, {})));
+    records.push_back(get({layout.last_record(lock.name)}));
+    if (records.size() == reads_per_txn || &lock == &locks.back()) {
+      requests.push_back(read_request(std::exchange(records, {})));
     }
     for (const auto& stored : lock.keys) {
       details.time_left.try_emplace(stored.lease);
@@ -50,7 +50,7 @@ Details fetch_details(Client& client, const Layout& layout, const std::vector<St
     requests.push_back(time_to_live_request(lease.first));
   }
 
-  const auto replies = client.ask(requests, deadline).replies;
+  const auto replies = client.ask(requests, deadline);
   for (const auto& reply : std::span(replies).first(txns)) {
     for (auto& record : TxnReply::decode(reply.body).keys) {
       details.records.emplace(std::move(record.key), std::move(record.value));
