@@ -10,24 +10,13 @@ from typing import Any
 from support.server import HOST, free_port
 
 
-def _any_port(_: int) -> bool:
-    return True
-
-
-def _no_port(_: int) -> bool:
-    return False
-
-
-def _client_port(client: asyncio.StreamWriter) -> int:
-    return int((client.get_extra_info("peername") or (HOST, 0))[1])
-
-
 @dataclass(eq=False)
 class _Connection:
     client: asyncio.StreamWriter
     server: asyncio.StreamWriter
     depth: int = 0  # How many round trips led up to its latest request.
     deaf: bool = False
+    first_request: bytes = b""
 
     def abort(self) -> None:
         self.client.transport.abort()
@@ -48,7 +37,7 @@ class Proxy:
         self.requests = 0  # Writes by clients.
         self.lost_replies = 0
         self._lose_after: bytes | None = None
-        self._refuses: Callable[[int], bool] = _no_port
+        self._refused: bytes | None = None
         self._connections: set[_Connection] = set()
         self._flowing = asyncio.Event()
         self._flowing.set()
@@ -63,23 +52,23 @@ class Proxy:
         """Holds every byte until restore(). New connections are accepted and hear nothing."""
         self._call(self._flowing.clear)
 
-    def cut(self, from_port: Callable[[int], bool] = _any_port) -> None:
-        """Resets every connection, and each new one until restore(). `from_port` picks by the client's port."""
-        self._refuses = from_port
-        self.reset(from_port)
+    def cut(self, marker: bytes = b"") -> None:
+        """Resets every connection, and each new one until restore(); or those whose first request has `marker`."""
+        self._refused = marker
+        self.reset(marker)
 
-    def reset(self, from_port: Callable[[int], bool] = _any_port) -> None:
+    def reset(self, marker: bytes = b"") -> None:
         """Resets the connections that are open now."""
 
         def abort() -> None:
             for connection in self._connections:
-                if from_port(_client_port(connection.client)):
+                if marker in connection.first_request:
                     connection.abort()
 
         self._call(abort)
 
     def restore(self) -> None:
-        self._refuses = _no_port
+        self._refused = None
         self._call(self._flowing.set)
 
     def lose_reply_to(self, marker: bytes) -> None:
@@ -113,7 +102,7 @@ class Proxy:
     async def _listen(self, port: int, target: int) -> None:
         async def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
             with contextlib.suppress(OSError, asyncio.CancelledError):
-                if not self._refuses(_client_port(writer)):
+                if self._refused != b"":
                     await self._serve(reader, writer, target)
             writer.transport.abort()
 
@@ -134,6 +123,9 @@ class Proxy:
 
     def _on_request(self, connection: _Connection, data: bytes) -> Callable[[], bool]:
         self.requests += 1
+        connection.first_request = connection.first_request or data
+        if self._refused and self._refused in connection.first_request:
+            connection.abort()
         depth = self.round_trips + 1
 
         def deliver() -> bool:
