@@ -13,6 +13,8 @@ from support.waiting import stays, wait_for
 
 pytestmark = pytest.mark.only("etcd")
 
+DETACHED = ("--no-keeper", "--ttl", "5m", "--format", "env")
+
 
 class Etcdctl:
     """Queues for the lock, and holds it until release()."""
@@ -41,12 +43,6 @@ class Etcdctl:
 @pytest.fixture
 def etcdctl(store, dlock, name):
     return lambda: Etcdctl(store, dlock, name)
-
-
-def acquire(dlock, name, *options):
-    """Returns dlock as a later step would run it, inside that claim."""
-    lines = dlock("acquire", name, "--format", "env", *options).expect(0).out.splitlines()
-    return dlock.with_env(**dict(line.split("=", 1) for line in lines))
 
 
 def inside(dlock, holder):
@@ -102,7 +98,7 @@ def test_break_now_removes_etcdctl(dlock, etcdctl, name):
 
 
 def test_etcdctl_waits_for_a_detached_claim(dlock, etcdctl, name):
-    step = acquire(dlock, name, "--no-keeper", "--ttl", "5m")
+    step = dlock.with_output_of("acquire", name, *DETACHED)
     other = etcdctl()
     other.stays_out()
     step("release").expect(0)
@@ -142,7 +138,7 @@ def test_the_claim_that_remains_keeps_the_anchor_alive(dlock, etcdctl, name):
 def test_a_detached_claim_outlasts_the_run_that_it_entered(store, dlock, etcdctl, name):
     outer = dlock.hold("--ttl", "5s", name)
     other = etcdctl()
-    step = acquire(inside(dlock, outer), name, "--no-keeper", "--ttl", "5m")
+    step = inside(dlock, outer).with_output_of("acquire", name, *DETACHED)
     outer.finish().expect(0)
     anchor = store.claims(name)[0]
     assert json.loads(store.ctl("lease", "timetolive", "-w", "json", anchor.lease))["granted-ttl"] >= 300

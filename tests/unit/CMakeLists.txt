@@ -1,4 +1,5 @@
 add_executable(unit_tests
+  etcd.cpp
   formats.cpp
   parsing.cpp
   redis.cpp

@@ -1,14 +1,12 @@
 """Members that die, fall silent or are cut off."""
 
-import time
-
 import pytest
 
 from support import processes
 from support.dlock import BUSY, LOST, UNAVAILABLE
 from support.proxy import Proxy
 from support.server import free_port
-from support.waiting import stays, wait_for
+from support.waiting import Stopwatch, stays, wait_for
 
 pytestmark = pytest.mark.only("etcd")
 
@@ -71,10 +69,10 @@ def test_a_waiter_is_woken_through_another_member(store, dlock, proxy, name):
 def test_killing_the_leader_does_not_end_a_job(cluster, local, name):
     leader = cluster.leader()
     dlock = local.via(starting_with(leader, cluster))
-    holder = dlock.hold(name)
+    holder = dlock.hold("-v", name)
     waiter = dlock.queue(name)
     leader.kill()
-    cluster.leader()
+    holder.wait_for_renewals()
     assert [each["token"] for each in dlock.status(name)["holders"]] == [holder.token]
     assert not waiter.granted
     holder.finish().expect(0)
@@ -114,8 +112,8 @@ def test_a_waiter_on_a_member_without_a_leader_does_not_spin(cluster, local, nam
         cluster.isolate(member)
         wait_for(lambda: "no leader" in waiter.err, "the member to give up on its leader")
         proxy.reset_counts()
-        began = time.monotonic()
-        stays(lambda: proxy.requests < 30 + 50 * (time.monotonic() - began), "the waiter keeps calm", 1)
+        clock = Stopwatch()
+        stays(lambda: proxy.requests < 30 + 50 * clock.seconds, "the waiter keeps calm", 1)
         cluster.rejoin()
         holder.finish().expect(0)
         waiter.wait_granted().finish().expect(0)

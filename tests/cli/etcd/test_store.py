@@ -1,7 +1,6 @@
 """What operators do to an etcd, and what dlock leaves in it."""
 
 import json
-import signal
 
 import pytest
 
@@ -21,21 +20,19 @@ def test_a_revoked_lease_stops_the_job_before_any_renewal(store, dlock, name):
 
 def test_a_key_deleted_unseen_shows_at_the_release(store, dlock, name):
     holder = dlock.hold(name)
-    holder.send(signal.SIGSTOP)
-    store.drop(name)
-    holder.popen.stdin.close()
-    wait_for(lambda: not processes.alive(holder.job), "the job to end")
-    holder.send(signal.SIGCONT)
+    with holder.stopped():
+        store.drop(name)
+        holder.popen.stdin.close()
+        wait_for(lambda: not processes.alive(holder.job), "the job to end")
     holder.wait().expect(LOST)
 
 
 def test_a_key_that_is_put_back_is_not_the_claim(store, dlock, name):
     holder = dlock.hold(name)
     [claim] = store.claims(name)
-    holder.send(signal.SIGSTOP)
-    store.drop(name)
-    store.ctl("put", f"--lease={claim.lease}", claim.key, stdin=claim.value)
-    holder.send(signal.SIGCONT)
+    with holder.stopped():
+        store.drop(name)
+        store.ctl("put", f"--lease={claim.lease}", claim.key, stdin=claim.value)
     holder.wait().expect(LOST)
 
 

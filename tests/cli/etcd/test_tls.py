@@ -57,9 +57,8 @@ def test_the_system_roots_may_be_a_directory(store, dlock, tmp_path):
 class ForAnotherHost(EtcdWithTls):
     certified_hosts = "DNS:elsewhere.example"
 
-    def _ask(self, port, *arguments):
-        self._ctl_flags.append("--insecure-skip-tls-verify")
-        return super()._ask(port, *arguments)
+    def ctl_command(self, *arguments, ports=None):
+        return super().ctl_command("--insecure-skip-tls-verify", *arguments, ports=ports)
 
 
 def test_a_trusted_certificate_for_another_host_is_refused(local, tmp_path):

@@ -1,9 +1,7 @@
 """Private etcd servers: one member, one with users, one with TLS, and a cluster of three."""
 
 import base64
-import contextlib
 import json
-import os
 import socket
 import subprocess
 from collections.abc import Sequence
@@ -42,6 +40,8 @@ class EtcdStore(Store):
         super().__init__(directory)
         self._ctl_flags: list[str] = []
         self._peer_ports = [free_port() for _ in range(self.size)]
+        advertised = [f"http://{HOST}:{port}" for port in self._advertised_peer_ports()]
+        self.servers = [self._member(index, advertised) for index in range(self.size)]
 
     def url(self, ports: Sequence[int] | None = None, **options: object) -> str:
         return f"etcd://{address_list(ports or self.ports)}{query(options)}"
@@ -85,11 +85,6 @@ class EtcdStore(Store):
 
     def dump(self) -> bytes:
         return self.ctl("get", "--prefix", "")
-
-    def start(self) -> None:
-        advertised = [f"http://{HOST}:{port}" for port in self._advertised_peer_ports()]
-        self.servers = [self._member(index, advertised) for index in range(self.size)]
-        super().start()
 
     def _advertised_peer_ports(self) -> list[int]:
         return self._peer_ports
@@ -150,12 +145,12 @@ class EtcdWithTls(EtcdStore):
     certified_hosts = "IP:127.0.0.1,DNS:localhost"
 
     def __init__(self, directory: Path):
-        super().__init__(directory)
         self.authority = Authority(directory / "certificates")
         self.client = self.authority.issue("client")
         server = self.authority.issue("server", self.certified_hosts)
         self.flags = [*self.flags, f"--cert-file={server.cert}", f"--key-file={server.key}"]
         self.flags += ["--client-cert-auth", f"--trusted-ca-file={self.authority.cert}"]
+        super().__init__(directory)
         self._ctl_flags += [f"--cacert={self.authority.cert}", f"--cert={self.client.cert}", f"--key={self.client.key}"]
 
     def url(self, ports: Sequence[int] | None = None, **options: object) -> str:
@@ -173,8 +168,14 @@ class EtcdCluster(EtcdStore):
     flags = ()
 
     def __init__(self, directory: Path):
-        super().__init__(directory)
         self._proxies: list[Proxy] = []
+        self._ids: dict[Server, int] = {}
+        super().__init__(directory)
+
+    def start(self) -> None:
+        super().start()
+        ids = {each["name"]: each["ID"] for each in json.loads(self.ctl("member", "list", "-w", "json"))["members"]}
+        self._ids = {server: ids[server.directory.name] for server in self.servers}
 
     def leader(self) -> Server:
         def latest_leader() -> Server | None:
@@ -189,12 +190,10 @@ class EtcdCluster(EtcdStore):
         return wait_for(latest_leader, "etcd to have a leader")
 
     def isolate(self, server: Server) -> None:
+        # A member also gets messages over the connections that it opens itself.
+        from_it = f"X-Server-From: {self._ids[server]:x}".encode()
         for member, proxy in zip(self.servers, self._proxies):
-            if member is server:
-                proxy.cut()
-            else:
-                # A member also gets messages over the connections that it opens itself.
-                proxy.cut(lambda port: _owns_port(server.pid, port))
+            proxy.cut(b"" if member is server else from_it)
 
     def rejoin(self) -> None:
         for proxy in self._proxies:
@@ -213,14 +212,3 @@ class EtcdCluster(EtcdStore):
 def _listens(port: int) -> bool:
     with socket.socket() as probe:
         return probe.connect_ex((HOST, port)) == 0
-
-
-def _owns_port(pid: int, port: int) -> bool:
-    """Whether that process has a TCP socket on that local port."""
-    rows = (line.split() for line in Path("/proc/net/tcp").read_text().splitlines())
-    sockets = {f"socket:[{row[9]}]" for row in rows if row[1].endswith(f":{port:04X}")}
-    for descriptor in Path(f"/proc/{pid}/fd").glob("*"):
-        with contextlib.suppress(OSError):
-            if os.readlink(descriptor) in sockets:
-                return True
-    return False
