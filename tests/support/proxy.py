@@ -33,6 +33,7 @@ class Proxy:
         self.host = host
         self.ports = [free_port() if host == HOST else target for target in targets]
         self.delay = delay  # Added to each round trip.
+        self.redials = 0  # How often to try again, a moment later, when a target refuses.
         self.round_trips = 0  # One after another; requests that overlap count once.
         self.requests = 0  # Writes by clients.
         self.lost_replies = 0
@@ -108,8 +109,15 @@ class Proxy:
 
         self._listeners.append(await asyncio.start_server(accept, self.host, port, backlog=2048))
 
+    async def _dial(self, target: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+        for _ in range(self.redials):
+            with contextlib.suppress(ConnectionRefusedError):
+                return await asyncio.open_connection(HOST, target)
+            await asyncio.sleep(0.05)
+        return await asyncio.open_connection(HOST, target)
+
     async def _serve(self, requests: asyncio.StreamReader, client: asyncio.StreamWriter, target: int) -> None:
-        replies, server = await asyncio.open_connection(HOST, target)
+        replies, server = await self._dial(target)
         connection = _Connection(client, server)
         self._connections.add(connection)
         try:
