@@ -198,6 +198,7 @@ void on_children(int code, const String_vector* children, const void* context) {
 struct Handle::Client {
   Inbox inbox;
   zhandle_t* native = nullptr;
+  std::string server;
   const ACL_vector* acl = nullptr;
 
   /// `call` passes a Pending to the library, and returns the library's code.
@@ -218,8 +219,9 @@ struct Handle::Client {
   }
 
   /// The library has no call for this. With no servers it closes its socket; woken by a request,
-  /// it then fails to connect, and so fails all that it has queued.
-  void hang_up() {
+  /// it then fails to connect, and so fails all that it has queued. False if that was not seen,
+  /// as when it had just begun to open another socket.
+  bool hang_up() {
     zoo_set_servers(native, "");
     const auto last = sync();
     const Deadline deadline{posix::now() + hang_up_time};
@@ -228,17 +230,27 @@ struct Handle::Client {
     }
     auto connected = State::connected;
     inbox.state.compare_exchange_strong(connected, State::connecting);
+    return last->done && !last->reply.ok();
+  }
+
+  /// zookeeper_close ends the session if there is a connection, and then waits up to 1.5 s.
+  void close(bool end_session) {
+    while (!end_session && inbox.state != State::expired && !hang_up()) {
+      zoo_set_servers(native, server.c_str());
+    }
+    zookeeper_close(native);
   }
 };
 
 Handle::Handle(const Endpoint& address, Millis timeout, std::optional<std::string> digest)
     : client_(std::make_shared<Client>()), digest_(std::move(digest)) {
+  client_->server = server_list(address);
   client_->acl = digest_ ? &ZOO_CREATOR_ALL_ACL : &ZOO_OPEN_ACL_UNSAFE;
   zoo_set_debug_level(ZooLogLevel{});
   const posix::AllSignalsBlocked blocked;
   client_->native =
-      zookeeper_init(server_list(address).c_str(), on_event, static_cast<int>(timeout.count()),
-                     nullptr, &client_->inbox, ZOO_NO_LOG_CLIENTENV);
+      zookeeper_init(client_->server.c_str(), on_event, static_cast<int>(timeout.count()), nullptr,
+                     &client_->inbox, ZOO_NO_LOG_CLIENTENV);
   if (client_->native == nullptr) {
     throw posix::failure("start the ZooKeeper client");
   }
@@ -247,25 +259,18 @@ Handle::Handle(const Endpoint& address, Millis timeout, std::optional<std::strin
 }
 
 Handle::~Handle() {
-  // Closing ends the session if there is a connection, and waits up to 1.5 s for the server.
-  const auto close = [client = client_, end_session = end_session_] {
-    if (!end_session) {
-      client->hang_up();
-    }
-    zookeeper_close(client->native);
-  };
   const posix::AllSignalsBlocked blocked;
   try {
-    std::thread(close).detach();
+    std::thread(&Client::close, client_, end_session_).detach();
   } catch (const std::system_error&) {
-    client_->hang_up();
-    zookeeper_close(client_->native);
+    client_->close(false);
   }
 }
 
 void Handle::move_to(const Endpoint& address) {
   client_->hang_up();
-  zoo_set_servers(client_->native, server_list(address).c_str());
+  client_->server = server_list(address);
+  zoo_set_servers(client_->native, client_->server.c_str());
 }
 
 bool Handle::authenticate() {

@@ -131,12 +131,15 @@ std::optional<View> Session::await_turn(const Name& name, const Blockers& blocke
   if (own == nullptr) {
     return View{};
   }
+  // A dlock waiter ahead removes expired claims by itself, which another client does not.
+  const bool sees_to_expiry = std::ranges::any_of(
+      blockers.entries, [](const Entry& entry) { return entry.expires_in || !entry.claim; });
+  const Instant expiry = sees_to_expiry ? own->next_expiry : never;
   return until_routine(connection_, deadline, [&]() -> std::optional<View> {
     const auto woken = in_session(deadline, [&](Tree& /*tree*/) {
       watch_blockers(name, *own, blockers);
       const auto fired = [&] { return std::ranges::any_of(own->blocker_watches, &Watch::fired); };
-      return connection_.wait_until(fired, deadline.capped(own->next_expiry)) ||
-             posix::now() >= own->next_expiry;
+      return connection_.wait_until(fired, deadline.capped(expiry)) || posix::now() >= expiry;
     });
     return woken.value_or(true) ? std::optional(look(name, deadline)) : std::nullopt;
   });

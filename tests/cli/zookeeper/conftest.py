@@ -24,8 +24,7 @@ def custom_store(tmp_path):
     with contextlib.ExitStack() as stack:
 
         def make(**settings):
-            store = ZooKeeperStore(tmp_path / "custom")
-            store.settings = settings
+            store = ZooKeeperStore(tmp_path / "custom", settings)
             stack.callback(store.stop)
             return store
 

@@ -24,9 +24,7 @@ def test_servers_that_are_not_one_ensemble(local, store, proxy):
 
 
 def test_a_session_shorter_than_two_ticks(local, tmp_path):
-    class SlowTicks(ZooKeeperEnsemble):
-        settings = {"tickTime": 2000, "minSessionTimeout": 1000, "4lw.commands.whitelist": "conf"}
-
-    with SlowTicks(tmp_path / "store") as store:
+    settings = {"tickTime": 2000, "minSessionTimeout": 1000, "4lw.commands.whitelist": "conf"}
+    with ZooKeeperEnsemble(tmp_path / "store", settings) as store:
         assert findings(local.via(store.url()), 0) == {}
         assert findings(local.via(store.url()).with_env(DLOCK_TTL="3s"), 1)["tick"]["level"] == "risk"

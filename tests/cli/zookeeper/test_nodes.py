@@ -20,7 +20,7 @@ def start_from_snapshot(store, zxid, next_sequence):
     body = b"ZKSN" + struct.pack(">iqii", 2, -1, 0, 0)  # No sessions, and no ACLs but the open one.
     body += node("", 0) + node(ROOT, 0) + node(store.path("old"), next_sequence) + text("/")
     folder = store.directory / "version-2"
-    folder.mkdir(parents=True)
+    folder.mkdir()
     (folder / f"snapshot.{zxid:x}").write_bytes(body + struct.pack(">q", zlib.adler32(body)) + text("/"))
     store.start()
 

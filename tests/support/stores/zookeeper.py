@@ -21,6 +21,7 @@ from support.waiting import PATIENCE, wait_for
 
 ROOT = "/dlock"
 
+_MEMBERS = range(3)
 _JARS = ["zookeeper", "zookeeper-jute", "slf4j-api", "slf4j-nop", "metrics-core", "snappy-java"]
 
 
@@ -44,17 +45,23 @@ def mode(port: int) -> str | None:
     return None
 
 
+def _route(caller: int, called: int) -> str:
+    """The address at which one member of an ensemble finds another."""
+    return HOST if caller == called else f"127.0.{caller + 1}.{called + 1}"
+
+
 class ZooKeeperStore(Store):
     kind = "zookeeper"
     expiry_lag = 0.3  # A tick, and in an ensemble the half tick that a follower's report takes.
     round_trips = 4  # srvr, the handshake, joining and leaving.
 
-    settings: dict[str, object] = {}  # For zoo.cfg.
     credentials = ""
 
-    def start(self) -> None:
+    def __init__(self, directory: Path, settings: dict[str, object] | None = None):
+        """`settings` are lines for zoo.cfg."""
+        super().__init__(directory)
+        self._settings = settings or {}
         self.servers = self._make_servers()
-        super().start()
 
     def url(self, ports: Sequence[int] | None = None, **options: object) -> str:
         return f"zk://{self.credentials}{address_list(ports or self.ports)}{query(options)}"
@@ -122,7 +129,7 @@ class ZooKeeperStore(Store):
             *("-cp", class_path(), f"org.apache.zookeeper.server.{main}", "zoo.cfg"),
         )
         server = Server(command, directory, port, partial(mode, port))
-        lines = (f"{key}={value}\n" for key, value in (usual | settings | self.settings).items())
+        lines = (f"{key}={value}\n" for key, value in (usual | settings | self._settings).items())
         (directory / "zoo.cfg").write_text("".join(lines))
         return server
 
@@ -153,9 +160,17 @@ class ZooKeeperEnsemble(ZooKeeperStore):
 
     spare_servers = 1
 
-    def __init__(self, directory: Path):
-        super().__init__(directory)
+    def __init__(self, directory: Path, settings: dict[str, object] | None = None):
+        self._peer_ports = [(free_port(), free_port()) for _ in _MEMBERS]
         self._links: dict[tuple[int, int], Proxy] = {}
+        super().__init__(directory, settings)
+
+    def start(self) -> None:
+        for caller, called in itertools.permutations(_MEMBERS, 2):
+            link = self._links[caller, called] = Proxy(self._peer_ports[called], host=_route(caller, called))
+            # A follower may call before its new leader listens. It would try again if refused, but not if hung up on.
+            link.redials = 10
+        super().start()
 
     def leader(self) -> Server:
         def only_leader() -> Server | None:
@@ -183,18 +198,14 @@ class ZooKeeperEnsemble(ZooKeeperStore):
             self._links.popitem()[1].close()
 
     def _make_servers(self) -> list[Server]:
-        members = range(3)
-        ports = [(free_port(), free_port()) for _ in members]
-        for caller, called in itertools.permutations(members, 2):
-            self._links[caller, called] = Proxy(ports[called], host=f"127.0.{caller + 1}.{called + 1}")
         settings: dict[str, object] = {"initLimit": 25, "syncLimit": 10, "cnxTimeout": 1000}
-        settings |= {f"server.{one + 1}": f"member{one}:{ports[one][0]}:{ports[one][1]}" for one in members}
+        for one, (quorum_port, election_port) in enumerate(self._peer_ports):
+            settings[f"server.{one + 1}"] = f"member{one}:{quorum_port}:{election_port}"
         flags = ["-Djdk.net.hosts.file=hosts", "-Dzookeeper.fastleader.maxNotificationInterval=1000"]
         servers = []
-        for one in members:
+        for one in _MEMBERS:
             directory = self.directory / f"member{one}"
             servers.append(self._server(directory, "quorum.QuorumPeerMain", settings, *flags))
             (directory / "myid").write_text(f"{one + 1}\n")
-            hosts = (f"{HOST if other == one else self._links[one, other].host} member{other}\n" for other in members)
-            (directory / "hosts").write_text("".join(hosts))
+            (directory / "hosts").write_text("".join(f"{_route(one, other)} member{other}\n" for other in _MEMBERS))
         return servers
