@@ -24,16 +24,13 @@ class _Connection:
 
 
 class Proxy:
-    """Stands before every port in `targets`, as one network path. `ports` are its own.
+    """Stands before every port in `targets`, as one network path. `ports` are its own."""
 
-    On another loopback address, `host`, they are the targets' own numbers.
-    """
-
-    def __init__(self, targets: Sequence[int], delay: float = 0.0, host: str = HOST):
-        self.host = host
-        self.ports = [free_port() if host == HOST else target for target in targets]
+    def __init__(self, targets: Sequence[int], delay: float = 0.0):
+        self.ports = [free_port() for _ in targets]
         self.delay = delay  # Added to each round trip.
         self.redials = 0  # How often to try again, a moment later, when a target refuses.
+        self.rewrite: tuple[bytes, bytes] | None = None  # Replaces one with the other in all that passes.
         self.round_trips = 0  # One after another; requests that overlap count once.
         self.requests = 0  # Writes by clients.
         self.lost_replies = 0
@@ -107,7 +104,7 @@ class Proxy:
                     await self._serve(reader, writer, target)
             writer.transport.abort()
 
-        self._listeners.append(await asyncio.start_server(accept, self.host, port, backlog=2048))
+        self._listeners.append(await asyncio.start_server(accept, HOST, port, backlog=2048))
 
     async def _dial(self, target: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
         for _ in range(self.redials):
@@ -179,7 +176,7 @@ class Proxy:
                     await asyncio.sleep(due - self._loop.time())
                 await self._flowing.wait()
                 if goes_on() and not sink.is_closing():
-                    sink.write(data)
+                    sink.write(data.replace(*self.rewrite) if self.rewrite else data)
             sink.close()
 
         await asyncio.gather(receive(), deliver())
