@@ -12,6 +12,8 @@ from support.stores.base import address_list
 from support.stores.zookeeper import ZooKeeperStore, class_path, java
 from support.waiting import PATIENCE, stays, wait_for
 
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:kazoo")
+
 
 class Curator:
     style = "curator"

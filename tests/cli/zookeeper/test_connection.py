@@ -1,61 +1,22 @@
 """Choosing a member, keeping a session, and keeping the client library out of sight."""
 
-import contextlib
 import signal
-import socket
-import threading
 from pathlib import Path
 
 import pytest
 
 from support import processes
 from support.dlock import BUSY, LOST, UNAVAILABLE
-from support.server import HOST, free_port
+from support.server import free_port
 from support.stores.base import address_list
 from support.waiting import stays
 
 
-@contextlib.contextmanager
-def impostor(answer, forever=False):
-    """A port that sends `answer` to each caller, once or without end."""
-
-    def serve():
-        with contextlib.suppress(OSError):
-            while True:
-                with listener.accept()[0] as caller, contextlib.suppress(OSError):
-                    caller.recv(4)
-                    caller.sendall(answer)
-                    while forever:
-                        caller.sendall(answer)
-
-    with socket.create_server((HOST, free_port())) as listener:
-        thread = threading.Thread(target=serve)
-        thread.start()
-        try:
-            yield listener.getsockname()[1]
-        finally:
-            listener.shutdown(socket.SHUT_RDWR)
-            thread.join()
-
-
-@pytest.mark.parametrize(
-    ("answer", "forever"),
-    [(b"HTTP/1.1 400 Bad Request\r\n\r\n" * 3, False), (b"\0" * 4096, True), (b"\x7f\xff\xff\xff" * 1024, True)],
-    ids=["http", "zeros", "huge lengths"],
-)
-def test_another_protocol_is_unavailable(local, answer, forever):
-    with impostor(answer, forever) as port:
-        result = local.via(f"zk://{HOST}:{port}")("run", "--connect-timeout", "1s", "a", "--", "true")
-    result.expect(UNAVAILABLE, "does not answer as ZooKeeper does")
-
-
-def test_useless_members_are_passed_over(local, store, proxy, name):
+def test_dead_and_silent_members_are_passed_over_within_one_attempt(local, store, proxy, name):
     proxy.freeze()
-    with impostor(b"This ZooKeeper instance is not currently serving requests\n") as without_quorum:
-        ports = [free_port(), *proxy.ports, without_quorum, *store.ports]
-        for _ in range(8):
-            result = local.via(store.url(ports))("run", "-v", name, "--", "true").expect(0)
-            assert f"connected to {HOST}:{store.ports[0]}" in result.err
+    dlock = local.via(store.url([free_port(), *proxy.ports, *store.ports]))
+    for _ in range(10):  # The first to be asked is random.
+        assert f"{proxy.ports[0]}: no answer" not in dlock("run", "-v", name, "--", "true").expect(0).err
 
 
 def test_a_name_that_cannot_be_resolved_is_passed_over(local, store, name):

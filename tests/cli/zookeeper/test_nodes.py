@@ -58,13 +58,16 @@ def test_a_sequence_near_its_end_starts_again_once_the_queue_is_empty(local, cus
 
 
 def test_an_update_does_not_wake_a_waiter(dlock, proxied, proxy, store, name):
-    dlock.hold(name)
-    proxied.queue("--ttl", "10m", name)
+    holder = dlock.hold(name)
+    waiter = proxied.queue("--ttl", "10m", name)
     with store.client() as client:
         path = f"{store.path(name)}/{store.keys(name)[0]}"
         proxy.lose_reply_to(b"\x00\x00\x00\x09\x00\x00\x00\x01/")  # A sync, which begins each look.
         client.set(path, client.get(path)[0])
     stays(lambda: proxy.lost_replies == 0, "the waiter sleeps", 0.5)
+    holder.finish().expect(0)
+    waiter.wait_granted()
+    assert proxy.lost_replies == 1
 
 
 def test_a_sweep_clears_what_has_expired_under_other_names(local, store, name):

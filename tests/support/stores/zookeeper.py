@@ -45,11 +45,6 @@ def mode(port: int) -> str | None:
     return None
 
 
-def _route(caller: int, called: int) -> str:
-    """The address at which one member of an ensemble finds another."""
-    return HOST if caller == called else f"127.0.{caller + 1}.{called + 1}"
-
-
 class ZooKeeperStore(Store):
     kind = "zookeeper"
     expiry_lag = 0.3  # A tick, and in an ensemble the half tick that a follower's report takes.
@@ -152,11 +147,7 @@ class ZooKeeperWithPassword(ZooKeeperStore):
 
 
 class ZooKeeperEnsemble(ZooKeeperStore):
-    """Each member reaches each other through a proxy of their own.
-
-    Members tell one another where to call back, so the names are the same for all, and each has
-    a hosts file that leads them to its proxies.
-    """
+    """Each member reaches each other through a proxy of their own."""
 
     spare_servers = 1
 
@@ -167,9 +158,19 @@ class ZooKeeperEnsemble(ZooKeeperStore):
 
     def start(self) -> None:
         for caller, called in itertools.permutations(_MEMBERS, 2):
-            link = self._links[caller, called] = Proxy(self._peer_ports[called], host=_route(caller, called))
+            self._links[caller, called] = Proxy(self._peer_ports[called])
+        for (caller, called), link in self._links.items():
             # A follower may call before its new leader listens. It would try again if refused, but not if hung up on.
             link.redials = 10
+            # A voter says where to call it back, and that must lead through a proxy too.
+            own, proxied = self._peer_ports[caller][1], self._links[called, caller].ports[1]
+            link.rewrite = (f"{HOST}:{own}".encode(), f"{HOST}:{proxied}".encode())
+        for one, server in enumerate(self.servers):
+            (server.directory / "myid").write_text(f"{one + 1}\n")
+            with (server.directory / "zoo.cfg").open("a") as settings:
+                for other in _MEMBERS:
+                    ports = self._peer_ports[one] if other == one else self._links[one, other].ports
+                    print(f"server.{other + 1}={HOST}:{ports[0]}:{ports[1]}", file=settings)
         super().start()
 
     def leader(self) -> Server:
@@ -199,13 +200,6 @@ class ZooKeeperEnsemble(ZooKeeperStore):
 
     def _make_servers(self) -> list[Server]:
         settings: dict[str, object] = {"initLimit": 25, "syncLimit": 10, "cnxTimeout": 1000}
-        for one, (quorum_port, election_port) in enumerate(self._peer_ports):
-            settings[f"server.{one + 1}"] = f"member{one}:{quorum_port}:{election_port}"
-        flags = ["-Djdk.net.hosts.file=hosts", "-Dzookeeper.fastleader.maxNotificationInterval=1000"]
-        servers = []
-        for one in _MEMBERS:
-            directory = self.directory / f"member{one}"
-            servers.append(self._server(directory, "quorum.QuorumPeerMain", settings, *flags))
-            (directory / "myid").write_text(f"{one + 1}\n")
-            (directory / "hosts").write_text("".join(f"{_route(one, other)} member{other}\n" for other in _MEMBERS))
-        return servers
+        flag = "-Dzookeeper.fastleader.maxNotificationInterval=1000"
+        directories = (self.directory / f"member{one}" for one in _MEMBERS)
+        return [self._server(directory, "quorum.QuorumPeerMain", settings, flag) for directory in directories]
