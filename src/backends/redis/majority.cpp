@@ -58,16 +58,17 @@ bool all_settled(const Answers& answers) {
 void MergedQueue::add(Queue queue) {
   ++answered_;
   for (auto& entry : queue) {
-    auto& sighting = sightings_[entry.key];
+    const auto [found, is_new] = index_by_key_.try_emplace(entry.key, sightings_.size());
+    auto& sighting = is_new ? sightings_.emplace_back() : sightings_[found->second];
     sighting.lifetimes.push_back(entry.expires_in.value_or(Millis::max()));
-    if (sighting.lifetimes.size() == 1 || recency(entry) > recency(sighting.entry)) {
+    if (is_new || recency(entry) > recency(sighting.entry)) {
       sighting.entry = std::move(entry);
     }
   }
 }
 
 bool MergedQueue::settled() const {
-  return std::ranges::all_of(sightings_, [&](auto& one) { return tally(one.second).settled(); });
+  return std::ranges::all_of(sightings_, [&](auto& one) { return tally(one).settled(); });
 }
 
 Queue MergedQueue::certain() const {
@@ -84,7 +85,7 @@ Queue MergedQueue::all() const {
 
 Queue MergedQueue::select(bool (*wanted)(const Tally&)) const {
   Queue queue;
-  for (const auto& [key, sighting] : sightings_) {
+  for (const auto& sighting : sightings_) {
     if (!wanted(tally(sighting))) {
       continue;
     }
@@ -95,7 +96,9 @@ Queue MergedQueue::select(bool (*wanted)(const Tally&)) const {
     queue.push_back(sighting.entry);
     queue.back().expires_in = left == Millis::max() ? std::nullopt : std::optional(left);
   }
-  std::ranges::stable_sort(queue, {}, place_in_line);
+  if (!std::ranges::is_sorted(queue, {}, place_in_line)) {
+    std::ranges::stable_sort(queue, {}, place_in_line);
+  }
   return queue;
 }
 

@@ -69,7 +69,8 @@ class MergedQueue {
 
   std::size_t servers_;
   std::size_t answered_ = 0;
-  std::map<std::string, Sighting> sightings_;
+  std::vector<Sighting> sightings_;  // In the order in which they were first seen.
+  std::map<std::string, std::size_t> index_by_key_;
 };
 
 /// One record, put together from those of several servers.

@@ -6,6 +6,8 @@
 #include <utility>
 
 #include "core/error.h"
+#include "core/text.h"
+#include "net/stream.h"
 
 namespace dlock::redis {
 namespace {
@@ -35,6 +37,14 @@ std::optional<Millis> parse_span(const Reply& reply) {
   constexpr Millis century = 24h * 365 * 100;  // Anything longer could overflow an Instant.
   const Millis span(reply.integer());
   return span < 0ms ? std::nullopt : std::optional(std::min(span, century));
+}
+
+/// Ids with spaces between them, behind the first entry. An Entry is far larger than its id, so
+/// the cap on a reply is applied to their number.
+bool lists_unread_entries(const Reply& reply, std::size_t ahead) {
+  return reply.kind == Reply::Kind::string && ahead > 0 &&
+         ahead + static_cast<std::size_t>(std::ranges::count(reply.bytes, ' ')) <
+             net::max_reply_bytes / sizeof(Entry);
 }
 
 }  // namespace
@@ -79,15 +89,20 @@ Token parse_ticket(const Reply& reply) {
 
 Queue parse_entries(const Reply& reply) {
   Queue queue;
-  queue.reserve(reply.array().size());
   for (const Reply& fields : reply.array()) {
-    Entry entry{.key = fields.at(0).text(), .ticket = parse_ticket(fields.at(1))};
-    if (fields.array().size() > 2) {
-      entry.version = fields.at(2).integer();
-      entry.claim = Claim::decode(fields.at(3).text());
-      entry.expires_in = parse_span(fields.at(4));
+    if (lists_unread_entries(fields, queue.size())) {
+      // Unread entries get the least ticket that they can have.
+      const Token ticket{queue.back().ticket.value + 1};
+      for (const auto id : split(fields.text(), ' ')) {
+        queue.push_back({.key = std::string(id), .ticket = ticket});
+      }
+      continue;
     }
-    queue.push_back(std::move(entry));
+    queue.push_back({.key = fields.at(0).text(),
+                     .ticket = parse_ticket(fields.at(1)),
+                     .version = fields.at(2).integer(),
+                     .claim = Claim::decode(fields.at(3).text()),
+                     .expires_in = parse_span(fields.at(4))});
   }
   return queue;
 }

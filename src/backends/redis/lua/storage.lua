@@ -182,23 +182,31 @@ local function set_last_token(token)
   call('SET', stem .. 'token', digits(token), 'PX', digits(ahead + 600000))
 end
 
--- Entries as {handle, ticket, version, text, milliseconds left}, up to the ticket `last`. With
--- `brief`, those that an exclusive claim at `last` need not read are just {handle, ticket}.
-local function entries(last, brief)
-  local found = {}
-  if foreign then
-    found[1] = {foreign, 0, 0, '', call('PTTL', lock_key)}
-  end
-  local queue = call('ZRANGEBYSCORE', queue_key, '-inf', last and digits(last) or '+inf',
-    'WITHSCORES')
-  for index = 1, #queue, 2 do
-    local id, ticket = queue[index], tonumber(queue[index + 1])
-    local entry = {id, ticket}
-    if not brief or queue[index + 1] == queue[2] or (tonumber(queue[index + 3]) or last) == last then
-      local stored = call('HMGET', claims_key, id .. ':version', id)
-      entry = {id, ticket, tonumber(stored[1]) or 0, stored[2] or '', score(leases_key, id) - now - 1}
-    end
-    found[#found + 1] = entry
+-- Adds {id, ticket, version, text, milliseconds left} to `found` for each of `ids`.
+local function read_entries(found, ids)
+  for _, id in ipairs(ids) do
+    local stored = call('HMGET', claims_key, id .. ':version', id)
+    found[#found + 1] = {id, score(queue_key, id), tonumber(stored[1]) or 0, stored[2] or '',
+      score(leases_key, id) - now - 1}
   end
   return found
+end
+
+-- The queue, up to the ticket `last` if there is one. With `brief`, the entries that an exclusive
+-- claim there need not read come as one string of ids, which makes a long queue cheap to join.
+local function entries(last, brief)
+  local found = {foreign and {foreign, 0, 0, '', call('PTTL', lock_key)} or nil}
+  last = last and digits(last) or '+inf'
+  local first = brief and digits(select(2, at_rank(queue_key, 0)))
+  if not brief or first == last then
+    return read_entries(found, call('ZRANGEBYSCORE', queue_key, '-inf', last))
+  end
+  read_entries(found, call('ZRANGEBYSCORE', queue_key, first, first))
+  local between = call('ZRANGEBYSCORE', queue_key, '(' .. first, '(' .. last)
+  local just_ahead = table.remove(between)
+  if #between > 0 then
+    found[#found + 1] = table.concat(between, ' ')
+  end
+  read_entries(found, {just_ahead})
+  return read_entries(found, call('ZRANGEBYSCORE', queue_key, last, last))
 end
