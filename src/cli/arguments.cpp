@@ -38,17 +38,26 @@ Words for_parser(const Words& words) {
   return reversed;
 }
 
+bool may_be_among(const Words& words, const OptionSpec& spec) {
+  return std::ranges::any_of(words, [&](const std::string& word) {
+    return word.starts_with("--") ? word.starts_with(spec.long_name())
+                                  : word.starts_with('-') && word.find(spec.flags[1], 1) != std::string::npos;
+  });
+}
+
 /// Returns the words that are not options.
 Words take_options(const Words& words, Arguments& arguments) {
-  // Setting the parser up is a measurable part of a run.
-  if (std::ranges::none_of(words, [](const std::string& word) { return word.starts_with('-'); })) {
+  // Setting the parser up is a measurable part of a run, so it gets only what it may need.
+  auto specs = options_of(*arguments.command);
+  std::erase_if(specs, [&](const OptionSpec& spec) { return !may_be_among(words, spec); });
+  if (specs.empty()) {
     return words;
   }
   CLI::App parser;
   parser.set_help_flag();
   parser.allow_extras();
   std::vector<std::pair<OptionSpec, CLI::Option*>> options;
-  for (const auto& spec : options_of(*arguments.command)) {
+  for (const auto& spec : specs) {
     const std::string flags(spec.flags);
     auto* option = spec.value.empty() ? parser.add_flag(flags)->disable_flag_override()
                                       : parser.add_option(flags)->take_all();

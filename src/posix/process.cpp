@@ -24,8 +24,16 @@ std::optional<std::string> environment(const char* name) {
 }
 
 std::string user_name() {
+  // Starting the name service takes a twentieth of a run, so local users are spared it.
+  constexpr std::size_t first_lines = 16 << 10;
+  const auto uid = std::to_string(::geteuid());
+  const auto local = "\n" + read_file("/etc/passwd", first_lines).value_or("");
+  if (const auto end = local.find(":x:" + uid + ":"); end != std::string::npos) {
+    const auto start = local.rfind('\n', end) + 1;
+    return local.substr(start, end - start);
+  }
   const passwd* entry = ::getpwuid(::geteuid());
-  return entry == nullptr ? std::to_string(::geteuid()) : entry->pw_name;
+  return entry == nullptr ? uid : entry->pw_name;
 }
 
 std::string host_name() {

@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "core/error.h"
-#include "core/text.h"
 #include "posix/clock.h"
 #include "posix/thread.h"
 #include "posix/wait.h"
@@ -22,18 +21,6 @@ using Stop = Report::Stop;
 
 bool has_terminal() {
   return static_cast<bool>(posix::Fd(::open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC)));
-}
-
-void set_variables(std::string_view text) {
-  for (const auto variable : split(text, '\0')) {
-    const auto equals = variable.find('=');
-    const std::string name(variable.substr(0, equals));
-    if (equals == std::string_view::npos) {
-      ::unsetenv(name.c_str());
-    } else {
-      ::setenv(name.c_str(), std::string(variable.substr(equals + 1)).c_str(), 1);
-    }
-  }
 }
 
 class Guard {
@@ -100,8 +87,7 @@ class Guard {
     return true;
   }
 
-  void start(const Order& order, std::string_view variables) {
-    set_variables(variables);
+  void start(const Order& order, const std::string& variables) {
     times_ = order.times;
     orphan_grace_ = order.grace;
     if (posix::now() >= times_.term) {
@@ -113,7 +99,7 @@ class Guard {
     const auto group = !on_terminal_         ? std::optional(0)
                        : callers_group_ != 0 ? std::optional(callers_group_)
                                              : std::nullopt;
-    const auto spawned = spawn(plan_.command, group, signals_);
+    const auto spawned = spawn(plan_.command, variables, group, signals_);
     command_ = spawned.pid;
     report_.exec_error = spawned.exec_error;
     max_time_at_ = plan_.max_time ? posix::now() + *plan_.max_time : never;

@@ -65,8 +65,8 @@ class Process {
     return found;
   }
 
-  bool send(int signal) const {
-    return ::syscall(SYS_pidfd_send_signal, directory_.get(), signal, nullptr, 0) == 0;
+  void send(int signal) const {
+    ::syscall(SYS_pidfd_send_signal, directory_.get(), signal, nullptr, 0);
   }
 
  private:
@@ -88,7 +88,9 @@ ProcessTree::ProcessTree() {
 }
 
 void ProcessTree::require_support() {
-  if (::access("/proc/thread-self/children", R_OK) != 0 || !Process("self").send(0)) {
+  // Only a kernel that has the call, and allows it, complains of the descriptor.
+  const bool can_signal = ::syscall(SYS_pidfd_send_signal, -1, 0, nullptr, 0) < 0 && errno == EBADF;
+  if (!can_signal || ::access("/proc/thread-self/children", R_OK) != 0) {
     throw Error(Error::Kind::io,
                 fmt::format("cannot find or signal processes through /proc, so a job could not be "
                             "stopped: {}",

@@ -3,6 +3,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 
 #include "posix/failure.h"
@@ -10,14 +11,44 @@
 namespace dlock {
 namespace {
 
+using Words = std::vector<char*>;  // As exec takes them, with a null at the end.
+
+Words words_of(const std::vector<std::string>& command) {
+  Words words(command.size() + 1);
+  std::ranges::transform(command, words.begin(), [](const std::string& word) { return const_cast<char*>(word.c_str()); });
+  return words;
+}
+
+std::string_view name_of(std::string_view variable) {
+  return variable.substr(0, variable.find('='));
+}
+
+/// Quicker than setenv, whose code a freshly forked process would first have to page in.
+Words environment_with(const std::string& variables) {
+  Words environment;
+  for (char** variable = environ; *variable != nullptr; ++variable) {
+    environment.push_back(*variable);
+  }
+  for (std::size_t at = 0; at < variables.size(); at = variables.find('\0', at) + 1) {
+    char* variable = const_cast<char*>(&variables[at]);
+    const auto name = name_of(variable);
+    std::erase_if(environment, [&](const char* old) { return name_of(old) == name; });
+    if (name != variable) {
+      environment.push_back(variable);
+    }
+  }
+  environment.push_back(nullptr);
+  return environment;
+}
+
 /// Runs on the parent's memory, so it only makes system calls.
-[[noreturn]] void become(char* const* words, std::optional<pid_t> group, const Signals& signals,
+[[noreturn]] void become(const Words& words, const Words& environment, std::optional<pid_t> group, const Signals& signals,
                          pid_t parent, volatile int& error) {
   // The last resort, for dlock and the guard dying together.
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (::getppid() == parent && (!group || ::setpgid(0, *group) == 0)) {
     signals.restore();
-    ::execvp(words[0], words);
+    ::execvpe(words.front(), words.data(), environment.data());
   }
   error = errno;
   ::_exit(127);
@@ -25,20 +56,15 @@ namespace {
 
 }  // namespace
 
-Spawned spawn(const std::vector<std::string>& command, std::optional<pid_t> group,
-              const Signals& signals) {
-  std::vector<char*> words;
-  words.reserve(command.size() + 1);
-  for (const auto& word : command) {
-    words.push_back(const_cast<char*>(word.c_str()));
-  }
-  words.push_back(nullptr);
+Spawned spawn(const std::vector<std::string>& command, const std::string& variables, std::optional<pid_t> group, const Signals& signals) {
+  const auto words = words_of(command);
+  const auto environment = environment_with(variables);
   const pid_t parent = ::getpid();
   volatile int error = 0;
   // posix_spawn cannot set a death signal, and fork would copy the page tables for nothing.
   const pid_t child = ::vfork();
   if (child == 0) {
-    become(words.data(), group, signals, parent, error);  // NOLINT(clang-analyzer-unix.Vfork)
+    become(words, environment, group, signals, parent, error);  // NOLINT(clang-analyzer-unix.Vfork)
   }
   return {posix::checked(child, "start the job"), error};
 }

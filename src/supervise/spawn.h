@@ -17,7 +17,9 @@ struct Spawned {
 
 /// Starts `command` in the process group `group`, where 0 is a new one and nothing is ours. It
 /// gets the caller's signal state, and dies with this process. Throws if there can be no child.
-Spawned spawn(const std::vector<std::string>& command, std::optional<pid_t> group,
+/// `variables` are as in Order::Kind::start.
+Spawned spawn(const std::vector<std::string>& command, const std::string& variables,
+ std::optional<pid_t> group,
               const Signals& signals);
 
 }  // namespace dlock
