@@ -81,7 +81,7 @@ Outcome Client::commit(const Txn& txn, Deadline deadline) {
 }
 
 TxnReply Client::read(std::vector<Op> reads, Deadline deadline) {
-  return TxnReply::decode(ask(read_request(std::move(reads)), deadline));
+  return TxnReply::decode(ask(read_request({.then = std::move(reads)}), deadline));
 }
 
 LeaseReply Client::grant(Millis ttl, Deadline deadline) {

@@ -13,6 +13,11 @@ namespace {
 // It sorts after every character of an encoded name or an id, and is not one of them.
 constexpr char apart = '~';
 
+/// Sorts as `revision` does.
+std::string stamp(Revision revision) {
+  return fmt::format("dlock-{:016}", revision);
+}
+
 Entry unread_entry(const std::string& lock, const KeyValue& stored) {
   return {.key = stored.key,
           .ticket = Seat::of(lock, stored.key, stored.created).ticket,
@@ -24,6 +29,11 @@ Entry unread_entry(const std::string& lock, const KeyValue& stored) {
 const KeyValue* find_key(std::span<const KeyValue> keys, std::string_view key) {
   const auto found = std::ranges::find(keys, key, &KeyValue::key);
   return found == keys.end() ? nullptr : &*found;
+}
+
+Seat Seat::at_end(const std::string& lock, const ClaimId& claim, Revision known) {
+  const auto rest = stamp(known) + '-' + claim.text();
+  return {lock, rest, rest};
 }
 
 Seat Seat::of(const std::string& lock, std::string_view key, Revision created) {
@@ -53,8 +63,11 @@ std::vector<Op> Seat::reads() const {
 }
 
 std::vector<Op> Seat::view_reads() const {
-  // Waiters further back are not sent, but a claim in a shared place can be of any age.
-  return {get({lock, lock + apart}, {.created_by = ticket.value}),
+  // etcd loads every key in a range before it filters them, so the stamps of later waiters are
+  // left out. A claim in a shared place can be of any age.
+  const ReadLimits no_later{.created_by = ticket.value};
+  return {get({lock, lock + stamp(ticket.value)}, no_later),
+          get({lock + stamp(Token::max), lock + apart}, no_later),
           get({lock + apart, KeyRange::starting_with(lock).end})};
 }
 

@@ -12,10 +12,12 @@
 
 // Which key holds what. No I/O.
 //
-//   PREFIX NAME/ID                     a claim; its create revision is its ticket
-//   PREFIX NAME/~FIRST/TICKET/ID       a claim in the shared place that the claim FIRST took
+//   PREFIX NAME/dlock-REVISION-ID      a claim; its create revision is its ticket
+//   PREFIX NAME/~FIRST/TICKET/ID       a claim in the shared place of the key NAME/FIRST
 //   PREFIX ~records/NAME/KEY           a record
 //   PREFIX ~last/NAME                  a copy of the record that was written last
+//
+// REVISION is one from before the claim was made. It lets a waiter skip the keys behind its own.
 //
 // Other clients rank every key under NAME/ by its create revision, which cannot be backdated. So
 // when a claim is re-entered, its key stays as the *anchor* of the place, and the claims move to
@@ -38,9 +40,12 @@ struct Sighting {
 /// Where a claim is, and where it goes if its place comes to be shared.
 struct Seat {
   std::string lock;   // How all of the lock's keys begin.
-  std::string first;  // The id of the claim that took the place.
-  std::string id;
-  Token ticket;  // Zero until it is known.
+  std::string first;  // The rest of the key of the claim that took the place.
+  std::string id;     // The same as `first` for that claim.
+  Token ticket;       // Zero until it is known.
+
+  /// For a new claim. The store has already reached the revision `known`.
+  static Seat at_end(const std::string& lock, const ClaimId& claim, Revision known);
 
   /// For any key of the lock, another client's too. `created` counts unless the key has a ticket.
   static Seat of(const std::string& lock, std::string_view key, Revision created);
@@ -54,7 +59,7 @@ struct Seat {
   /// The reads that find() needs.
   [[nodiscard]] std::vector<Op> reads() const;
 
-  /// The reads that view() needs.
+  /// The reads that find() and view_of() need.
   [[nodiscard]] std::vector<Op> view_reads() const;
 
   /// Empty if the claim has gone, or the anchor without which other clients are not kept out.

@@ -86,7 +86,7 @@ std::vector<Op> anchor_for(Seconds ttl, Client& client, const Seat& seat, const 
 Renewal keep_alive(Client& client, std::span<const Seat> seats, std::set<LeaseId> leases,
                    Deadline deadline) {
   for (int round = 0; round < renewal_rounds; ++round) {
-    std::vector requests{read_request(reads_of(seats))};
+    std::vector requests{read_request({.then = reads_of(seats)})};
     for (const auto lease : leases) {
       requests.push_back(keep_alive_request(lease));
     }

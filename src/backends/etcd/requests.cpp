@@ -129,8 +129,8 @@ Op nested(const Txn& txn) {
   return op(OpKind::txn, encode(txn));
 }
 
-Request read_request(std::vector<Op> reads) {
-  return {txn_method, encode({.then = std::move(reads)})};
+Request read_request(const Txn& reads) {
+  return {txn_method, encode(reads)};
 }
 
 Request commit_request(const Txn& txn) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -44,6 +45,9 @@ struct ReadLimits {
   Revision created_by = 0;
 };
 
+/// For conditions or operations: half of what etcd allows by default (--max-txn-ops).
+inline constexpr std::size_t most_txn_parts = 64;
+
 /// Takes effect at one instant. All conditions, those of nested transactions too, are tested
 /// before any operation.
 struct Txn {
@@ -59,7 +63,7 @@ Op erase(std::string_view key);
 Op nested(const Txn& txn);
 
 /// It needs no commit, but a quorum still vouches for it.
-Request read_request(std::vector<Op> reads);
+Request read_request(const Txn& reads);
 Request commit_request(const Txn& txn);
 Request grant_request(Seconds ttl);
 Request keep_alive_request(LeaseId lease);

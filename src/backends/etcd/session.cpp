@@ -18,6 +18,9 @@ constexpr Millis longest_renewal_interval = 10s;
 // Revoking costs the caller a commit, so an emptied lease up to this length is left to run out.
 constexpr Millis longest_abandoned_lease = 1min;
 
+// A commit holds up every other, so it reads no more of a queue than this.
+constexpr std::int64_t most_keys_in_join = 32;
+
 Lease lease_from(Instant sent, Millis granted) {
   return {sent, granted, sent + std::min(granted / 3, longest_renewal_interval)};
 }
@@ -51,6 +54,11 @@ void Session::Own::see(const TxnReply& reply) {
   confirmed = confirmed || seen.has_value();
 }
 
+View Session::Own::view_from(const TxnReply& reply) {
+  see(reply);
+  return seen ? view_of(seat.lock, reply.keys, *seen) : View{};
+}
+
 bool Session::Own::is_as_seen(const TxnReply& reply) const {
   const auto now = seat.find(reply.keys);
   return now && seen ? now->claim.modified == seen->claim.modified : !now && !seen;
@@ -58,29 +66,29 @@ bool Session::Own::is_as_seen(const TxnReply& reply) const {
 
 View Session::join(const Name& name, const Claim& claim, Deadline deadline) {
   State& state = start(deadline);
-  const auto lock = layout_.lock(name);
-  const Seat seat{lock, claim.id.text(), claim.id.text()};
+  const auto seat = Seat::at_end(layout_.lock(name), claim.id, state.granted_at);
   Own& own = state.claims.try_emplace(name, Own{seat, claim.ttl}).first->second;
-  if (own.confirmed) {
+  if (own.seat.ticket != Token{}) {
     return look(name, deadline);
   }
   const auto key = seat.place_key();
-  const auto read_queue = get(KeyRange::starting_with(lock));
-  const auto outcome = client_.try_commit({.when = {is_empty({key})},
-                                           .then = {put(key, claim.encode(), state.id), read_queue},
-                                           .otherwise = {read_queue}},
-                                          deadline);
+  // The claim's own key is read last, since the limit may cut it off.
+  Txn txn{.when = {is_empty({key})},
+          .then = {put(key, claim.encode(), state.id)},
+          .otherwise = {get(KeyRange::starting_with(seat.lock), {.count = most_keys_in_join}),
+                        get({key})}};
+  txn.then.insert(txn.then.end(), txn.otherwise.begin(), txn.otherwise.end());
+  auto outcome = client_.try_commit(txn, deadline);
   if (!outcome) {
     return {};
   }
-  const auto* stored = find_key(outcome->keys, key);
-  if (stored == nullptr) {
+  if (outcome->keys.empty() || outcome->keys.back().key != key) {
     throw NoAnswer("etcd does not show the claim that it has just stored");
   }
-  own.seat = seat;
-  own.seat.ticket = Token{stored->created};
-  own.see(*outcome);
-  return own.seen ? view_of(lock, outcome->keys, *own.seen) : View{};
+  own.seat.ticket = Token{outcome->keys.back().created};
+  own.confirmed = true;
+  outcome->keys.pop_back();
+  return outcome->more ? look(name, deadline) : own.view_from(*outcome);
 }
 
 bool Session::reenter(const Name& name, const Entry& outer, const Claim& claim, Deadline deadline) {
@@ -111,12 +119,7 @@ bool Session::reenter(const Name& name, const Entry& outer, const Claim& claim, 
 
 View Session::look(const Name& name, Deadline deadline) {
   Own* own = find(name);
-  if (own == nullptr) {
-    return {};
-  }
-  const auto reply = client_.read(own->seat.view_reads(), deadline);
-  own->see(reply);
-  return own->seen ? view_of(own->seat.lock, reply.keys, *own->seen) : View{};
+  return own == nullptr ? View{} : own->view_from(client_.read(own->seat.view_reads(), deadline));
 }
 
 std::optional<View> Session::await_turn(const Name& name, const Blockers& blockers,
@@ -125,21 +128,40 @@ std::optional<View> Session::await_turn(const Name& name, const Blockers& blocke
   if (own == nullptr || !own->seen) {
     return View{};
   }
-  const auto version = own->seen->claim.modified;
   std::set keys{own->seen->claim.key};
   for (const auto& blocker : blockers.entries) {
     keys.insert(blocker.key);
   }
   return empty_at(deadline, [&]() -> std::optional<View> {
     while (watcher_.wait(keys, own->seen_at, deadline)) {
-      auto view = look(name, deadline);
-      if (view.queue.empty() || view.queue.back().version != version ||
-          !still_blocks(blockers, view.queue)) {
+      if (auto view = look_if_changed(*own, blockers, deadline)) {
         return view;
       }
     }
     return std::nullopt;
   });
+}
+
+/// A new watch on a busy store always finds a gap, which must not cost a read of a long queue.
+std::optional<View> Session::look_if_changed(Own& own, const Blockers& blockers,
+                                             Deadline deadline) {
+  const auto version = own.seen->claim.modified;
+  Txn txn{.when = {is_unchanged(own.seen->claim.key, version)}, .otherwise = own.seat.view_reads()};
+  for (const auto& blocker : blockers.entries) {
+    txn.when.push_back(is_unchanged(blocker.key, blocker.version));
+  }
+  if (txn.when.size() > most_txn_parts) {
+    txn = {.then = own.seat.view_reads()};
+  }
+  const auto reply = TxnReply::decode(client_.ask(read_request(txn), deadline));
+  if (reply.succeeded && txn.then.empty()) {
+    own.seen_at = reply.header.revision;
+    return std::nullopt;
+  }
+  auto view = own.view_from(reply);
+  const bool same =
+      own.seen && own.seen->claim.modified == version && still_blocks(blockers, view.queue);
+  return same ? std::nullopt : std::optional(std::move(view));
 }
 
 std::optional<Name> Session::await_change(Deadline deadline) {
@@ -266,7 +288,8 @@ Session::State& Session::start(Deadline deadline) {
   if (!state_) {
     const auto sent = posix::now();
     const auto granted = client_.grant(asked_ttl_, deadline);
-    state_ = State{granted.lease, lease_from(sent, granted.left), strays()};
+    state_ =
+        State{granted.lease, granted.header.revision, lease_from(sent, granted.left), strays()};
     detached_.clear();
   }
   return *state_;

@@ -40,11 +40,13 @@ class Session {
     Revision seen_at = 0;
 
     void see(const TxnReply& reply);
+    View view_from(const TxnReply& reply);
     [[nodiscard]] bool is_as_seen(const TxnReply& reply) const;
   };
 
   struct State {
     LeaseId id;
+    Revision granted_at;
     Lease lease;
     std::size_t strays_at_start;                 // Members::stray_writes() then.
     std::optional<std::size_t> strays_at_leave;  // The same at the first leave().
@@ -59,6 +61,7 @@ class Session {
   [[nodiscard]] std::size_t strays() const { return client_.members().stray_writes(); }
   void note_losses(const TxnReply& reply);
   TxnReply renew_leases(Deadline deadline);
+  std::optional<View> look_if_changed(Own& own, const Blockers& blockers, Deadline deadline);
   std::optional<Name> find_change(Deadline deadline);
 
   Client& client_;

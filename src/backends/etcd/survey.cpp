@@ -9,9 +9,6 @@ namespace {
 
 constexpr std::int64_t keys_per_page = 1000;
 
-// Half of what etcd allows by default (--max-txn-ops).
-constexpr std::size_t reads_per_txn = 64;
-
 struct StoredLock {
   Name name;
   std::vector<KeyValue> keys;
@@ -37,8 +34,8 @@ Details fetch_details(Client& client, const Layout& layout, const std::vector<St
   std::vector<Op> records;
   for (const auto& lock : locks) {
     records.push_back(get({layout.last_record(lock.name)}));
-    if (records.size() == reads_per_txn || &lock == &locks.back()) {
-      requests.push_back(read_request(std::exchange(records, {})));
+    if (records.size() == most_txn_parts || &lock == &locks.back()) {
+      requests.push_back(read_request({.then = std::exchange(records, {})}));
     }
     for (const auto& stored : lock.keys) {
       details.time_left.try_emplace(stored.lease);
