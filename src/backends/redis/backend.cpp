@@ -92,11 +92,15 @@ class RedisBackend final : public ScriptedBackend {
       if (outcome == Listener::Outcome::listening) {
         break;
       }
-      auto answer = outcome == Listener::Outcome::answered ? heard(*node) : std::nullopt;
+      auto answer = outcome == Listener::Outcome::answered ? heard() : std::nullopt;
       if (!answer) {
         return look(name, deadline);
       }
       if (answer->result.kind != Reply::Kind::integer) {
+        // Behind Sentinel a grant must be checked with them, as look() does.
+        if (router_.sentinels()) {
+          return look(name, deadline);
+        }
         return take_view(*own, {std::vector{std::move(*answer)}});
       }
       sleep = Millis(answer->result.integer());
@@ -125,7 +129,7 @@ class RedisBackend final : public ScriptedBackend {
       health.report(settings(), inspection);
     }
     if (const auto& sentinels = router_.sentinels()) {
-      for (const auto& sentinel : sentinels->endpoints()) {
+      for (const auto& sentinel : sentinels->addresses()) {
         inspection.members.push_back({sentinel.text(), "sentinel"});
       }
     }
@@ -151,7 +155,7 @@ class RedisBackend final : public ScriptedBackend {
   }
 
   /// The answer to the pipeline's `turn`, if it can be trusted.
-  std::optional<Answer> heard(const Node& node) {
+  std::optional<Answer> heard() {
     // It has been waiting for as long as this process was stopped.
     const auto confirmed = lease();
     if (!confirmed || posix::now() > confirmed->from + confirmed->ttl / 2) {
@@ -159,7 +163,6 @@ class RedisBackend final : public ScriptedBackend {
     }
     auto& replies = listener().replies();
     if (settings().replicas > 0 && replies.back().integer() < settings().replicas) {
-      settings().trace("too few replicas have confirmed at " + node.address().text());
       return std::nullopt;
     }
     return Answer::parse(std::move(replies.at(2)));

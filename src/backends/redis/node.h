@@ -10,6 +10,9 @@
 
 namespace dlock::redis {
 
+/// A connection that stays silent may be dead at the other end, and what is sent on it piles up.
+inline constexpr Millis longest_silence = 2s;
+
 /// WAIT for as many replicas as the settings ask.
 Command wait_for_replicas(const Settings& settings, Millis at_most);
 

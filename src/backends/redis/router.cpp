@@ -72,7 +72,7 @@ Address only_address(const Url& url) {
 
 Router::Router(const Settings& settings, const Url& url) : settings_(settings) {
   if (url.scheme.ends_with("+sentinel")) {
-    sentinels_.emplace(url, settings.login.tls);
+    sentinels_.emplace(url, settings);
   } else {
     home_ = only_address(url);
     add_member(*home_);
@@ -157,6 +157,9 @@ std::vector<Answer> Router::call_at(const Address& address, const std::vector<Re
       if (!batch[index].may_fail && !is_redirect(answers[index].result)) {
         throw_if_error(answers[index].result, address, settings_.login);
       }
+    }
+    if (sentinels_ && settings_.replicas > 0 && std::ranges::any_of(batch, &Request::replicated)) {
+      sentinels_->expect_no_failover(address, deadline);
     }
     return answers;
   } catch (const NoAnswer&) {

@@ -2,10 +2,9 @@
 
 #include <fmt/core.h>
 
-#include <list>
+#include <algorithm>
 #include <utility>
 
-#include "backends/redis/failures.h"
 #include "backends/redis/majority.h"
 #include "core/error.h"
 #include "core/text.h"
@@ -17,16 +16,7 @@ namespace dlock::redis {
 namespace {
 
 constexpr std::uint16_t sentinel_port = 26379;
-constexpr Millis head_start = 100ms;
-
-struct Question {
-  Question(std::size_t which, const Endpoint& endpoint, const Login& login)
-      : index(which), sentinel{endpoint}, connection(sentinel, login) {}
-
-  std::size_t index;
-  Address sentinel;
-  Connection connection;
-};
+constexpr Millis patience = 100ms;
 
 std::string master_name(const Url& url) {
   if (url.path.size() <= 1) {
@@ -36,19 +26,32 @@ std::string master_name(const Url& url) {
   return url.path.substr(1, url.path.size() - 1 - Sentinels::database_path(url).size());
 }
 
+/// From the keys and values of SENTINEL MASTER.
+std::string_view field(const Reply& details, std::string_view key) {
+  for (std::size_t index = 0; index + 1 < details.elements.size(); index += 2) {
+    if (details.elements[index].bytes == key) {
+      return details.elements[index + 1].bytes;
+    }
+  }
+  return {};
+}
+
 }  // namespace
 
-Sentinels::Sentinels(const Url& url, std::shared_ptr<net::TlsContext> tls)
-    : endpoints_(url.endpoints(sentinel_port)),
-      master_(master_name(url)),
-      login_{
-          .tls = std::move(tls),
-          .user = url.option("sentinel-user").value_or(""),
-          .remedy = "a Sentinel's own login goes in ?sentinel-user= and sentinel-password-file="},
+Sentinels::Sentinels(const Url& url, const Settings& of_master)
+    : settings_{.login = {.tls = of_master.login.tls,
+                          .user = url.option("sentinel-user").value_or(""),
+                          .remedy = "a Sentinel's own login goes in ?sentinel-user= and "
+                                    "sentinel-password-file="},
+                .trace = of_master.trace},
+      name_(master_name(url)),
       password_file_(url.option("sentinel-password-file")) {
-  if (!login_.user.empty() && !password_file_) {
+  if (!settings_.login.user.empty() && !password_file_) {
     throw usage_error("the backend URL has sentinel-user but no password for it",
                       "add sentinel-password-file=FILE");
+  }
+  for (const auto& endpoint : url.endpoints(sentinel_port)) {
+    sentinels_.emplace_back(endpoint, settings_);
   }
 }
 
@@ -56,58 +59,111 @@ std::string_view Sentinels::database_path(const Url& url) {
   return std::string_view(url.path).substr(std::min(url.path.find('/', 1), url.path.size()));
 }
 
-Address Sentinels::find_master(Deadline deadline) {
-  if (password_file_ && !login_.password) {
-    login_.password = posix::read_password_file(*password_file_);
+std::vector<Address> Sentinels::addresses() const {
+  std::vector<Address> all;
+  all.reserve(sentinels_.size());
+  for (const auto& sentinel : sentinels_) {
+    all.push_back(sentinel.node.address());
   }
-  std::list<Question> open;
-  Failures failures;
-  std::size_t asked = 0;
-  Instant ask_next{};
-  while (!posix::passed(deadline) && (!open.empty() || asked < endpoints_.size())) {
-    if (asked < endpoints_.size() && (open.empty() || posix::now() >= ask_next)) {
-      const auto index = (first_to_ask_ + asked++) % endpoints_.size();
-      open.emplace_back(index, endpoints_[index], login_)
-          .connection.send({"SENTINEL", "get-master-addr-by-name", master_});
-      ask_next = posix::now() + head_start;
-    }
-    std::vector<net::Stream*> streams;
-    for (auto question = open.begin(); question != open.end();) {
-      std::optional<Address> master;
-      if (!failures.attempt(
-              [&] { master = read_answer(question->connection, question->sentinel); })) {
-        question = open.erase(question);
-      } else if (master) {
-        first_to_ask_ = question->index + 1;
-        return *master;
-      } else {
-        streams.push_back(&question++->connection.stream());
-      }
-    }
-    if (!streams.empty()) {
-      net::Stream::wait_any(streams, deadline.capped(asked < endpoints_.size() ? ask_next : never));
-    }
-  }
-  for (const auto& question : open) {
-    failures.add_silent(question.sentinel);
-  }
-  failures.raise("no Sentinel names the master", majority_of(endpoints_.size()));
+  return all;
 }
 
-std::optional<Address> Sentinels::read_answer(Connection& connection,
-                                              const Address& sentinel) const {
-  const auto replies = connection.advance();
-  if (replies.empty()) {
-    return std::nullopt;
+Address Sentinels::find_master(Deadline deadline) {
+  if (password_file_ && !settings_.login.password) {
+    settings_.login.password = posix::read_password_file(*password_file_);
   }
-  const Reply& reply = replies.front();
-  throw_if_error(reply, sentinel, login_);
-  if (reply.is_nil()) {
+  Failures failures;
+  const auto reports = survey(failures, true, deadline);
+  if (reports.empty()) {
+    for (auto& sentinel : sentinels_) {
+      sentinel.node.disconnect();
+    }
+    failures.raise("no Sentinel names the master", majority_of(sentinels_.size()));
+  }
+  const auto latest = std::ranges::max_element(reports, {}, &Report::epoch);
+  epoch_ = latest->epoch;
+  return latest->master;
+}
+
+void Sentinels::expect_no_failover(const Address& master, Deadline deadline) {
+  Failures ignored;
+  for (const auto& report : survey(ignored, false, deadline)) {
+    // One that is cut off goes on naming an earlier master.
+    if (report.master == master ? report.replacing_it : report.epoch > epoch_) {
+      throw NoAnswer(master.text() + ": Sentinel is replacing this master");
+    }
+  }
+  if (posix::passed(deadline)) {
+    throw NoAnswer("no time was left to hear the Sentinels");
+  }
+}
+
+std::vector<Sentinels::Report> Sentinels::survey(Failures& failures, bool need_one,
+                                                 Deadline deadline) {
+  std::vector<Sentinel*> pending;
+  for (auto& sentinel : sentinels_) {
+    ask(sentinel);
+    pending.push_back(&sentinel);
+  }
+  std::vector<Report> reports;
+  const auto is_done = [&](Sentinel* sentinel) {
+    std::optional<std::vector<Answer>> answers;
+    const bool sound = failures.attempt([&] {
+      if ((answers = sentinel->node.advance())) {
+        reports.push_back(read_report(*answers, sentinel->node.address()));
+      }
+    });
+    return answers || !sound;
+  };
+  while (true) {
+    std::erase_if(pending, is_done);
+    Instant until = reports.empty() && need_one ? never : Instant{};
+    std::vector<net::Stream*> streams;
+    for (Sentinel* sentinel : pending) {
+      streams.push_back(&sentinel->node.stream());
+      until = std::max(until, sentinel->silent_since + patience);
+    }
+    if (pending.empty() || posix::passed(deadline.capped(until))) {
+      break;
+    }
+    net::Stream::wait_any(streams, deadline.capped(until));
+  }
+  for (const Sentinel* sentinel : pending) {
+    failures.add_silent(sentinel->node.address());
+  }
+  return reports;
+}
+
+void Sentinels::ask(Sentinel& sentinel) {
+  const Instant now = posix::now();
+  const bool is_behind = !sentinel.node.catch_up();
+  if (is_behind && now - sentinel.silent_since > longest_silence) {
+    sentinel.node.disconnect();
+  }
+  if (!is_behind || !sentinel.node.connected()) {
+    sentinel.silent_since = now;
+  }
+  sentinel.node.start({{.words = {"SENTINEL", "master", name_}},
+                       {.words = {"SENTINEL", "get-master-addr-by-name", name_}}},
+                      {});
+}
+
+Sentinels::Report Sentinels::read_report(const std::vector<Answer>& answers,
+                                         const Address& from) const {
+  const Reply& details = answers.at(0).result;
+  const Reply& named = answers.at(1).result;
+  throw_if_error(named, from, settings_.login);
+  if (named.is_nil()) {
     throw Error(Error::Kind::unavailable,
-                fmt::format("{} knows no master named {}", sentinel.text(), quote(master_)),
+                fmt::format("{} knows no master named {}", from.text(), quote(name_)),
                 "SENTINEL MASTERS lists those that it knows");
   }
-  return Address::announced(reply.at(0).text(), reply.at(1).text());
+  throw_if_error(details, from, settings_.login);
+  const auto master = Address::announced(named.at(0).text(), named.at(1).text());
+  // Late in a failover the details are still of the old master, and the new one is named.
+  return {master, parse_integer<std::int64_t>(field(details, "config-epoch")).value_or(0),
+          field(details, "flags").find("failover_in_progress") != std::string_view::npos &&
+              master == Address::announced(field(details, "ip"), field(details, "port"))};
 }
 
 }  // namespace dlock::redis

@@ -1,37 +1,59 @@
 #pragma once
 
-#include <cstddef>
+#include <cstdint>
+#include <deque>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "backends/redis/connection.h"
+#include "backends/redis/failures.h"
+#include "backends/redis/node.h"
 
 namespace dlock::redis {
 
-/// The Sentinels that know where a master is.
+/// The Sentinels that know where a master is. They are asked side by side.
 class Sentinels {
  public:
   /// From redis+sentinel://HOSTS/MASTER[/DB]. Throws a usage Error.
-  Sentinels(const Url& url, std::shared_ptr<net::TlsContext> tls);
+  Sentinels(const Url& url, const Settings& of_master);
 
   /// What follows the master's name in the URL's path.
   static std::string_view database_path(const Url& url);
 
-  [[nodiscard]] const std::vector<Endpoint>& endpoints() const { return endpoints_; }
+  [[nodiscard]] std::vector<Address> addresses() const;
 
-  /// Asks one after another, without waiting long for any, and takes the first answer. Each call
-  /// starts with another Sentinel: one that is cut off goes on naming the old master.
+  /// By the latest election that any of them knows of.
   Address find_master(Deadline deadline);
 
- private:
-  std::optional<Address> read_answer(Connection& connection, const Address& sentinel) const;
+  /// Throws NoAnswer if one of them is replacing `master`, or has done so. For a second or so
+  /// after a replica's promotion, the other replicas still confirm writes that will be lost.
+  /// Sentinels that are silent object to nothing, so their outage stops no job.
+  void expect_no_failover(const Address& master, Deadline deadline);
 
-  std::vector<Endpoint> endpoints_;
-  std::string master_;
-  Login login_;
+ private:
+  struct Sentinel {
+    Sentinel(const Endpoint& endpoint, const Settings& settings) : node({endpoint}, settings) {}
+
+    Node node;
+    Instant silent_since{};
+  };
+
+  struct Report {
+    Address master;
+    std::int64_t epoch = 0;
+    bool replacing_it = false;
+  };
+
+  /// Waits a moment for each report, and with `need_one`, up to the deadline for the first.
+  std::vector<Report> survey(Failures& failures, bool need_one, Deadline deadline);
+  void ask(Sentinel& sentinel);
+  [[nodiscard]] Report read_report(const std::vector<Answer>& answers, const Address& from) const;
+
+  Settings settings_;
+  std::string name_;
   std::optional<std::string> password_file_;
-  std::size_t first_to_ask_ = 0;
+  std::deque<Sentinel> sentinels_;
+  std::int64_t epoch_ = 0;  // Of the election that chose the master in use.
 };
 
 }  // namespace dlock::redis

@@ -20,9 +20,6 @@ using redis::Round;
 constexpr std::size_t fewest_nodes = 3;
 constexpr int keys_per_scan = 2000;
 
-// A connection that stays silent may be dead at the other end, and what is sent on it piles up.
-constexpr Millis longest_silence = 2s;
-
 // For a node that has not shown yet that it is alive.
 constexpr Millis linger_for_strangers = 20ms;
 
@@ -172,7 +169,7 @@ void Quorum::start(Member& member, std::vector<Request> batch, Deadline deadline
   }
   if (!member.silent_since) {
     member.silent_since = member.connection_silent_since = now;
-  } else if (member.abandoned || now - member.connection_silent_since > longest_silence) {
+  } else if (member.abandoned || now - member.connection_silent_since > redis::longest_silence) {
     member.node.disconnect();
     member.connection_silent_since = now;
   }

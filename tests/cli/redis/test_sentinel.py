@@ -48,7 +48,7 @@ def test_too_few_replicas_grant_nothing(shared_store, local, name):
 def test_sentinels_with_a_login_of_which_one_is_dead_and_one_silent(start, local):
     class WithLogin(SentinelStore):
         sentinel_config = (
-            *users(["+sentinel|get-master-addr-by-name"]),
+            *users(["+sentinel|get-master-addr-by-name", "+sentinel|master"]),
             "user peer on >peer ~* &* +@all",
             "sentinel sentinel-user peer",
             "sentinel sentinel-pass peer",
@@ -92,3 +92,16 @@ def test_a_holder_stranded_on_the_old_master(start, local, replicas, overlaps):
         assert successor.token > stranded.token
         if not overlaps:
             stranded.wait().expect(LOST)
+
+
+def test_a_master_that_is_being_replaced_grants_nothing_though_a_replica_confirms(start, local):
+    store = start(SentinelStore)
+    old = store.leader()
+    for replica in store.nodes[1:]:
+        # The failover then stays at its first step, while both replicas go on confirming.
+        replica.run("ACL", "SETUSER", "member", "-slaveof", "-replicaof")
+    for sentinel in store.sentinels:
+        sentinel.run("SENTINEL", "SET", MASTER, "failover-timeout", 120_000)
+    store.sentinels[2].run("SENTINEL", "FAILOVER", MASTER)
+    dlock = local.via(store.url())
+    dlock("run", "--connect-timeout", "2", "a", "--", "true").expect(UNAVAILABLE, f"{old.port}: Sentinel is replacing")

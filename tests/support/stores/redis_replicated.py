@@ -23,7 +23,7 @@ class SentinelStore(RedisFamily):
     kind = "redis"
     scheme = "redis+sentinel"
     expiry_lag = 0.1
-    round_trips = 3
+    round_trips = 4
     spare_servers = 1
     permissions: Sequence[str] = (*PERMISSIONS, "+wait", "+info", "+select")
     config: Sequence[str] = (
