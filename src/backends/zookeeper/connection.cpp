@@ -44,7 +44,7 @@ Connection::Connection(const BackendConfig& config)
       trace_(config.trace) {
   // Spreads clients over the members.
   const auto first = static_cast<std::ptrdiff_t>(posix::random_number() % hosts_.size());
-  std::ranges::rotate(hosts_, hosts_.begin() + first);
+  std::rotate(hosts_.begin(), hosts_.begin() + first, hosts_.end());
 }
 
 void Connection::connect(Deadline deadline) {

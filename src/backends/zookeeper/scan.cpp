@@ -1,6 +1,7 @@
 #include "backends/zookeeper/scan.h"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 namespace dlock::zookeeper {
@@ -96,7 +97,8 @@ void Scan::take_keys() {
       children_.push_back({*sequence, std::move(key)});
     }
   }
-  std::sort(children_.begin(), children_.end());
+  std::ranges::sort(children_, {},
+                    [](const Child& one) { return std::tie(one.sequence, one.key); });
   if (++listings_ == listings_with_newcomers && !horizon_ && !children_.empty()) {
     horizon_ = children_.back().sequence;
   }

@@ -37,8 +37,6 @@ class Scan {
   struct Child {
     Sequence sequence;
     std::string key;
-
-    auto operator<=>(const Child&) const = default;
   };
 
   struct Node {

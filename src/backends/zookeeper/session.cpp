@@ -193,11 +193,12 @@ Standing Session::leave(Deadline deadline) {
   if (!number_) {
     return {};
   }
-  const auto left = claims_.empty() ? Standing{} : in_session(deadline, [&](Tree& tree) {
+  const auto remove = [&](Tree& tree) {
     remove_claims(tree);
     return standing();
-  });
-  const Standing result = left.value_or(leaving_ ? standing() : Standing{false});
+  };
+  const auto left = claims_.empty() ? Standing{} : in_session(deadline, remove);
+  Standing result = left.value_or(leaving_ ? standing() : Standing{false});
   connection_.end_session();
   claims_.clear();
   detached_.clear();
@@ -323,6 +324,7 @@ View Session::remember(Own& own, Queue queue) {
   own.version = static_cast<std::int32_t>(queue.back().version);
   for (const auto& entry : queue) {
     if (entry.expires_in) {
+      // Capped, since a node may hold any time at all.
       own.next_expiry =
           std::min(own.next_expiry, posix::now() + std::min<Millis>(*entry.expires_in, 1h));
     }

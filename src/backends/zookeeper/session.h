@@ -66,7 +66,7 @@ class Session {
   Connection& connection_;
   const Layout& layout_;
   std::map<Name, Own> claims_;
-  std::set<Name> detached_;
+  std::set<Name> detached_;    // So that detach() can be repeated.
   std::optional<int> number_;  // Connection::session_number(), from the first claim to leave().
   LeaseDates dates_;
   bool leaving_ = false;  // A removal was sent, and may have taken effect.

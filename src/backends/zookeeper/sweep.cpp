@@ -50,7 +50,7 @@ void in_batches(Tree& tree, std::vector<Name> names, void (*clean)(Tree&, std::s
                 Instant until) {
   if (!names.empty()) {
     const auto first = static_cast<std::ptrdiff_t>(posix::random_number() % names.size());
-    std::ranges::rotate(names, names.begin() + first);
+    std::rotate(names.begin(), names.begin() + first, names.end());
   }
   for (std::span<const Name> rest = names; !rest.empty();) {
     const auto batch = rest.first(std::min(rest.size(), names_per_batch));
