@@ -11,6 +11,14 @@
 #include "posix/failure.h"
 #include "posix/wait.h"
 
+#ifdef __SANITIZE_THREAD__
+// zoo_set_servers closes the socket while the library's thread may be reading it. hang_up() opens
+// nothing until that thread has noticed, so the number is not reused under it.
+extern "C" [[gnu::visibility("default")]] const char* __tsan_default_suppressions() {
+  return "race:close_zsock\n";
+}
+#endif
+
 namespace dlock::zookeeper {
 namespace {
 

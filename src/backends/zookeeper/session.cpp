@@ -14,6 +14,9 @@
 namespace dlock::zookeeper {
 namespace {
 
+// A waiter's next renewal may be far off, and the lock must not stand idle until then.
+constexpr auto longest_look = 1s;
+
 std::string key_in(const std::string& path) {
   return path.substr(path.rfind('/') + 1);
 }
@@ -44,6 +47,9 @@ auto until_routine(Connection& connection, Deadline deadline, Action action) -> 
   try {
     return action();
   } catch (const Silence&) {
+    if (!posix::passed(deadline)) {
+      throw;
+    }
     connection.excuse_silence();
   } catch (const NoAnswer&) {
     if (!posix::passed(deadline)) {
@@ -141,7 +147,10 @@ std::optional<View> Session::await_turn(const Name& name, const Blockers& blocke
       const auto fired = [&] { return std::ranges::any_of(own->blocker_watches, &Watch::fired); };
       return connection_.wait_until(fired, deadline.capped(expiry)) || posix::now() >= expiry;
     });
-    return woken.value_or(true) ? std::optional(look(name, deadline)) : std::nullopt;
+    if (!woken.value_or(true)) {
+      return std::nullopt;
+    }
+    return look(name, deadline.capped(posix::now() + longest_look));
   });
 }
 
