@@ -119,8 +119,10 @@ def impostor(first, then):
         (b"+", b"x" * 65536),
         (b"*2000000000\r\n", b":1\r\n" * 16384),
         (b"\x7f\xff\xff\xff", b"\xff" * 65536),
+        # HTTP/2: empty settings, then status 200 and data without end on the first stream.
+        (bytes.fromhex("000000040000000000 000001010400000001 88"), bytes.fromhex("004000000000000001") + bytes(16384)),
     ],
-    ids=["http", "ssh", "zeros", "endless-line", "huge-array", "huge-frame"],
+    ids=["http", "ssh", "zeros", "endless-line", "huge-array", "huge-frame", "endless-http2"],
 )
 def test_port_that_speaks_another_protocol_gives_69_in_little_memory(local, store_type, tmp_path, name, first, then):
     unstarted = store_type(tmp_path / "store")

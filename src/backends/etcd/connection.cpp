@@ -117,7 +117,7 @@ struct Connection::Callbacks {
   }
 };
 
-Connection::Connection(const Endpoint& member, std::shared_ptr<net::TlsContext> tls)
+Connection::Connection(const Endpoint& member, const std::shared_ptr<net::TlsContext>& tls)
     : stream_(member, tls),
       scheme_(tls ? "https" : "http"),
       session_(Callbacks::new_session(*this), nghttp2_session_del) {

@@ -36,7 +36,7 @@ class Call {
 /// gRPC over HTTP/2 to one member. It never blocks: wait on stream(), and call advance().
 class Connection {
  public:
-  Connection(const Endpoint& member, std::shared_ptr<net::TlsContext> tls);
+  Connection(const Endpoint& member, const std::shared_ptr<net::TlsContext>& tls);
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
   ~Connection();

@@ -84,12 +84,12 @@ std::optional<Sighting> Seat::find(std::span<const KeyValue> keys) const {
 std::vector<const KeyValue*> in_order_of_service(const std::string& lock,
                                                  std::span<const KeyValue> keys) {
   // Within a place, the claim that took it is first, though it moved when the second came.
-  using Rank = std::tuple<Token, bool, Revision, const KeyValue*>;
+  using Rank = std::tuple<Revision, bool, Revision, const KeyValue*>;
   std::vector<Rank> ranks;
   for (const auto& stored : keys) {
     if (stored.value != anchor_value) {
       const auto seat = Seat::of(lock, stored.key, stored.created);
-      ranks.emplace_back(seat.ticket, seat.id != seat.first, stored.created, &stored);
+      ranks.emplace_back(seat.ticket.value, seat.id != seat.first, stored.created, &stored);
     }
   }
   std::sort(ranks.begin(), ranks.end());

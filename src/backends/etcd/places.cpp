@@ -69,6 +69,9 @@ std::vector<Op> anchor_for(Seconds ttl, Client& client, const Seat& seat, const 
                            Deadline deadline) {
   const auto present =
       LeaseReply::decode(client.ask(time_to_live_request(seen.place.lease), deadline)).granted;
+  if (present == 0s && seen.place.lease != LeaseId::none) {
+    throw NoAnswer("etcd does not know the lease of the outer claim");
+  }
   if (seen.shared() && present >= ttl) {
     return {};
   }

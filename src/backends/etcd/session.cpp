@@ -96,7 +96,8 @@ bool Session::reenter(const Name& name, const Entry& outer, const Claim& claim, 
   const auto outer_seat = Seat::of(layout_.lock(name), outer.key, outer.ticket.value);
   auto seat = outer_seat;
   seat.id = claim.id.text();
-  Own& own = state.claims.try_emplace(name, Own{seat, claim.ttl}).first->second;
+  const auto [entry, first_try] = state.claims.try_emplace(name, Own{seat, claim.ttl});
+  Own& own = entry->second;
   const auto plan = [&](const Sighting& seen) {
     const auto ttl = std::chrono::ceil<Seconds>(state.lease.ttl);
     auto writes = anchor_for(ttl, client_, outer_seat, seen, deadline);
@@ -104,12 +105,15 @@ bool Session::reenter(const Name& name, const Entry& outer, const Claim& claim, 
                              .then = {put(seat.shared_key(), claim.encode(), state.id)}}));
     return writes;
   };
-  if (!own.confirmed) {
-    amend(client_, outer_seat, std::nullopt, plan, deadline);
+  if (!first_try) {
+    // The last try may have taken effect, and the outer claim or our lease may have gone since.
+    own.see(renew_leases(deadline));
   }
-  // The outer claim may have gone since an unanswered try, so only our own key tells. And lease()
-  // holds for the place only once the anchor has been renewed.
-  own.see(renew_leases(deadline));
+  if (!own.confirmed && state.standing.intact) {
+    amend(client_, outer_seat, std::nullopt, plan, deadline);
+    // lease() holds for the place only once the anchor has been renewed too.
+    own.see(renew_leases(deadline));
+  }
   if (!own.confirmed) {
     state.claims.erase(name);
     return false;
