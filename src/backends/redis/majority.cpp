@@ -14,11 +14,11 @@ namespace {
 
 /// Two updates at once can leave servers with different claims of one version. A mark then wins.
 auto recency(const Entry& entry) {
-  return std::tuple(entry.version, entry.claim && entry.claim->mark, entry.ticket);
+  return std::tuple(entry.version, entry.claim && entry.claim->mark, entry.ticket.value);
 }
 
 auto place_in_line(const Entry& entry) {
-  return std::tuple(!is_foreign(entry), entry.ticket, entry.claim ? entry.claim->depth : 0);
+  return std::tuple(!is_foreign(entry), entry.ticket.value, entry.claim ? entry.claim->depth : 0);
 }
 
 }  // namespace

@@ -106,7 +106,7 @@ class RedlockBackend final : public redis::ScriptedBackend {
     return refused_ && refused_->name == name;
   }
 
-  /// Tries until the claim is granted or something that a majority has is in its way.
+  /// Tries until the claim is granted, or it is clear what stands in its way.
   View contend(Deadline deadline) {
     for (int retry = 0;; ++retry) {
       const Instant began = posix::now();
@@ -119,8 +119,8 @@ class RedlockBackend final : public redis::ScriptedBackend {
           return std::move(*view);
         }
       }
-      withdraw(
-          own, [&](auto node) { return ballot.carried() || !ballot.refused_by(node); }, deadline);
+      const auto may_have = [&](auto node) { return ballot.carried() || !ballot.refused_by(node); };
+      withdraw(own, may_have, deadline);
       refused_->try_takes = to_millis(posix::now() - began);
       if (const auto closed_for = ballot.closed_for()) {
         return {.closed_for = closed_for};

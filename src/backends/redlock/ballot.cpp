@@ -13,7 +13,7 @@ Ballot::Ballot(const redis::Answers& answers) : refused_(answers.size()), rivals
     const redis::Answer& answer = answers[node]->front();
     if (answer.result.kind == redis::Reply::Kind::integer) {
       ++votes_;
-      token_ = std::max(token_, redis::parse_ticket(answer.result));
+      token_.value = std::max(token_.value, redis::parse_ticket(answer.result).value);
       rivals_.add({});
       continue;
     }

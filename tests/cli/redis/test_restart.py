@@ -6,7 +6,7 @@ import pytest
 import redis
 
 from support.dlock import BUSY, LOST, UNAVAILABLE
-from support.stores.redis import RedisAuthStore, RedisStore, helper_key
+from support.stores.redis import GuardedRedisStore, RedisAuthStore, RedisStore, helper_key
 from support.waiting import Stopwatch, stays, wait_for
 
 with_and_without_info = pytest.mark.parametrize("kind", [RedisStore, RedisAuthStore], ids=["info", "no-info"])
@@ -72,6 +72,19 @@ def test_a_restart_loses_the_lock_without_the_guard_and_tokens_still_rise(start,
     store.node.restart()
     holder.wait().expect(LOST)
     assert dlock.hold("a").token > holder.token
+
+
+def test_detached_claims_and_records_outlast_a_restart_with_aof(start, local):
+    class Persistent(RedisAuthStore):
+        config = GuardedRedisStore.config
+
+    store = start(Persistent)
+    dlock = local.via(store.url())
+    token = dlock("acquire", "a", "--no-keeper", "--ttl", "5m").expect(0).out.strip()
+    dlock("run", "--once-per", "1d", "b", "--", "true").expect(0)
+    store.node.restart()
+    dlock("check", "a", "--token", token).expect(0)
+    assert dlock.status("b")["last_done"]
 
 
 @with_and_without_info

@@ -33,7 +33,8 @@ def login(password: str | None = PASSWORD) -> str:
 
 def users(permissions: Sequence[str]) -> list[str]:
     """Configuration lines for a server that clients must log in to, as USER."""
-    return ["user default off", f'user {USER} on ">{PASSWORD}" {" ".join(permissions)}']
+    # Redis 7.0 replays a script's writes from the AOF with the default user's permissions.
+    return ["user default off ~* &* +@all", f'user {USER} on ">{PASSWORD}" {" ".join(permissions)}']
 
 
 def _tls(authority: Authority, hosts: str) -> list[str]:
