@@ -1,15 +1,11 @@
-set(backends
-  etcd
-  file
-  redis
-  redlock
-  zookeeper
-)
+# Each folder here is a backend, whose target is named after it.
+file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt)
+list(TRANSFORM folders REPLACE ".*/([^/]+)/CMakeLists.txt" "\\1")
 
-foreach(backend IN LISTS backends)
-  add_subdirectory(${backend})
+foreach(folder IN LISTS folders)
+  add_subdirectory(${folder})
 endforeach()
-list(TRANSFORM backends PREPEND dlock_)
+list(TRANSFORM folders PREPEND dlock_ OUTPUT_VARIABLE backends)
 
 dlock_library(backends
   SOURCES registry.cpp

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <array>
 
 #include "backends/etcd/backend.h"
@@ -18,11 +17,11 @@ namespace {
 
 constexpr std::array kinds{
     BackendKind{"file", "file", file::open_backend},
-    BackendKind{"etcd", "etcd etcds", etcd::open_backend},
     BackendKind{"redis", "redis rediss redis+unix redis+sentinel rediss+sentinel",
                 redis::open_backend},
     BackendKind{"redlock", "redlock redlocks", redlock::open_backend},
-    BackendKind{"zookeeper", "zk zookeeper zks zookeepers", zookeeper::open_backend},
+    BackendKind{"etcd", "etcd etcds", etcd::open_backend},
+    BackendKind{"zookeeper", "zk zookeeper", zookeeper::open_backend, "zks zookeepers"},
 };
 
 }  // namespace
@@ -34,15 +33,15 @@ std::span<const BackendKind> backend_kinds() {
 std::unique_ptr<Backend> open_backend(const BackendConfig& config) {
   std::vector<std::string> known;
   for (const auto& kind : kinds) {
-    const auto schemes = split(kind.schemes, ' ');
-    if (std::ranges::find(schemes, config.url.scheme) != schemes.end()) {
+    if (has_word(kind.schemes, config.url.scheme) ||
+        has_word(kind.refused_schemes, config.url.scheme)) {
       return kind.open(config);
     }
-    known.insert(known.end(), schemes.begin(), schemes.end());
+    known.emplace_back(kind.schemes);
   }
   throw usage_error(
       fmt::format("the backend URL has the unknown scheme {}", quote(config.url.scheme)),
-      "use one of " + join(known, ", "));
+      "use one of: " + join(known, " "));
 }
 
 }  // namespace dlock

@@ -12,6 +12,7 @@ struct BackendKind {
   std::string_view name;
   std::string_view schemes;  // Separated by spaces.
   std::unique_ptr<Backend> (*open)(const BackendConfig& config);
+  std::string_view refused_schemes = {};  // Never offered, but `open` can say why not.
 };
 
 std::span<const BackendKind> backend_kinds();

@@ -40,8 +40,9 @@ Words for_parser(const Words& words) {
 
 bool may_be_among(const Words& words, const OptionSpec& spec) {
   return std::ranges::any_of(words, [&](const std::string& word) {
-    return word.starts_with("--") ? word.starts_with(spec.long_name())
-                                  : word.starts_with('-') && word.find(spec.flags[1], 1) != std::string::npos;
+    return word.starts_with("--")
+               ? word.starts_with(spec.long_name())
+               : word.starts_with('-') && word.find(spec.flags[1], 1) != std::string::npos;
   });
 }
 

@@ -1,6 +1,5 @@
 #include "cli/catalog.h"
 
-#include <algorithm>
 #include <array>
 #include <limits>
 
@@ -105,7 +104,7 @@ std::span<const CommandSpec> command_specs() {
 std::vector<OptionSpec> options_of(const CommandSpec& command) {
   std::vector<OptionSpec> found;
   for (const auto& option : options) {
-    if (std::ranges::count(split(option.commands, ' '), command.name) != 0) {
+    if (has_word(option.commands, command.name)) {
       found.push_back(option);
     }
   }

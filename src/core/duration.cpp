@@ -31,8 +31,7 @@ constexpr Millis longest = 3650 * 24h;
 
 std::optional<Millis> unit_size(std::string_view word) {
   for (const auto& unit : units) {
-    const auto spellings = split(unit.spellings, ' ');
-    if (std::ranges::find(spellings, word) != spellings.end()) {
+    if (has_word(unit.spellings, word)) {
       return unit.size;
     }
   }

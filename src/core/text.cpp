@@ -142,6 +142,10 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
   return pieces;
 }
 
+bool has_word(std::string_view words, std::string_view word) {
+  return !word.empty() && std::ranges::count(split(words, ' '), word) != 0;
+}
+
 std::string join(const std::vector<std::string>& pieces, std::string_view separator) {
   std::string joined;
   for (const auto& piece : pieces) {

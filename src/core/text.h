@@ -33,6 +33,9 @@ std::string_view trim(std::string_view text);
 /// Keeps empty pieces; an empty `text` is one empty piece.
 std::vector<std::string_view> split(std::string_view text, char separator);
 
+/// Whether `word` is one of `words`, which are separated by spaces.
+bool has_word(std::string_view words, std::string_view word);
+
 std::string join(const std::vector<std::string>& pieces, std::string_view separator);
 
 /// Empty unless the whole of `text` is a number that fits.

@@ -15,7 +15,8 @@ using Words = std::vector<char*>;  // As exec takes them, with a null at the end
 
 Words words_of(const std::vector<std::string>& command) {
   Words words(command.size() + 1);
-  std::ranges::transform(command, words.begin(), [](const std::string& word) { return const_cast<char*>(word.c_str()); });
+  std::ranges::transform(command, words.begin(),
+                         [](const std::string& word) { return const_cast<char*>(word.c_str()); });
   return words;
 }
 
@@ -42,8 +43,8 @@ Words environment_with(const std::string& variables) {
 }
 
 /// Runs on the parent's memory, so it only makes system calls.
-[[noreturn]] void become(const Words& words, const Words& environment, std::optional<pid_t> group, const Signals& signals,
-                         pid_t parent, volatile int& error) {
+[[noreturn]] void become(const Words& words, const Words& environment, std::optional<pid_t> group,
+                         const Signals& signals, pid_t parent, volatile int& error) {
   // The last resort, for dlock and the guard dying together.
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (::getppid() == parent && (!group || ::setpgid(0, *group) == 0)) {
@@ -56,7 +57,8 @@ Words environment_with(const std::string& variables) {
 
 }  // namespace
 
-Spawned spawn(const std::vector<std::string>& command, const std::string& variables, std::optional<pid_t> group, const Signals& signals) {
+Spawned spawn(const std::vector<std::string>& command, const std::string& variables,
+              std::optional<pid_t> group, const Signals& signals) {
   const auto words = words_of(command);
   const auto environment = environment_with(variables);
   const pid_t parent = ::getpid();
