@@ -19,7 +19,7 @@ std::optional<std::string> read_all(int descriptor, std::size_t most) {
   std::string bytes;
   while (bytes.size() < most) {
     const auto had = bytes.size();
-    bytes.resize(std::min(most, had * 2 + 1024));
+    bytes.resize(std::min(most, std::max<std::size_t>(had * 2, 2048)));
     const auto got = TEMP_FAILURE_RETRY(::read(descriptor, &bytes[had], bytes.size() - had));
     if (got < 0) {
       return std::nullopt;

@@ -5,9 +5,8 @@ import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 
-from bench.lab import TRUE, Lab, backend_figure, dlock
-from bench.timing import Holder, Samples, drain, interleaved, output, table, time_commands, time_once
-from support.dlock import BINARY
+from bench.lab import INSTALLED, TRUE, Lab, backend_figure, dlock
+from bench.timing import Samples, drain, holding, interleaved, output, table, time_commands, time_once
 from support.proxy import Proxy
 from support.stores.base import Store
 from support.stores.etcd import EtcdStore, EtcdWithTls, EtcdWithUsers
@@ -74,7 +73,7 @@ def _every_command(lab: Lab, store: Store, url: str, measure: Callable[[list[obj
         return figure
 
     def break_run() -> float:
-        with Holder(dlock(direct, "run", "c", "--")):
+        with holding(dlock(direct, "run", "c", "--")):
             time.sleep(0.08)
             return measure(dlock(url, "break", "c", "--all"))
 
@@ -87,7 +86,7 @@ def _every_command(lab: Lab, store: Store, url: str, measure: Callable[[list[obj
         "run --once-per": lambda: measure(dlock(url, "run", f"once-{next(_numbers)}", "--once-per", "1d", *job)),
         "run, two names": plain("run", "a", "b", *job),
         "run, 32 long names": plain("run", *(f"{number:0200}" for number in range(32)), "--note", "n" * 1024, *job),
-        "run inside a run": plain("run", "a", "--", *dlock(url, "run", "a", *job)),
+        "run inside a run": plain("run", "a", "--", INSTALLED, "run", "a", *job),
         "acquire": acquire,
         "acquire --no-keeper": lambda: acquire(*lease),
         "release": lambda: on_claim("release"),
@@ -98,7 +97,7 @@ def _every_command(lab: Lab, store: Store, url: str, measure: Callable[[list[obj
         "status": lambda: on_claim("status"),
         "list": plain("list", "none-"),
         "break": break_run,
-        "fence": lambda: measure([BINARY, "fence", "--token", 1 + next(_numbers), lab.directory / "fence"]),
+        "fence": lambda: measure([INSTALLED, "fence", "--token", 1 + next(_numbers), lab.directory / "fence"]),
     }
 
 

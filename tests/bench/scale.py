@@ -10,7 +10,7 @@ from pathlib import Path
 
 from bench.lab import TRUE, Lab, backend_figure, dlock
 from bench.latency import Rows
-from bench.timing import Holder, Samples, cpu_seconds, drain, output, settle, start, table, time_commands
+from bench.timing import Samples, cpu_seconds, drain, holding, output, settle, start, table, time_commands
 from support import processes
 from support.proxy import Proxy
 from support.stores.base import Store
@@ -31,7 +31,7 @@ def footprint(lab: Lab) -> None:
         for store in lab.stores():
             lock = dlock(store.url(), "run", "a", "--")
             growth = int(backend_figure("renewals", store.url(), 10_000))
-            with Holder(lock) as holder:
+            with holding(lock) as holder:
                 time.sleep(1.5)
                 memory = _proportional_mb(_with_guard(holder))
                 waiter = start([*lock, TRUE])
@@ -75,7 +75,7 @@ def crowd(lab: Lab) -> None:
             with contextlib.ExitStack() as stack:
                 urls = {0: empty.url()}
                 for count in (1000, 10_000):
-                    urls[count] = stack.enter_context(type(empty)(lab.directory / f"{empty.kind}-{count}")).url()
+                    urls[count] = stack.enter_context(lab.new_store(type(empty), f"{empty.kind}-{count}")).url()
                     backend_figure("populate", urls[count], count, "other-")
                     assert len(output(dlock(urls[count], "list", "--names")).split()) == count
                 pairs = [
@@ -111,7 +111,7 @@ def tree(lab: Lab) -> None:
 
     def stop_ms() -> float:
         lock = dlock(f"file://{lab.directory}/tree", "run", "a", "--grace", "0", "--")
-        with Holder(lock, "for i in $(seq 1000); do setsid sleep 600 & done; echo; wait") as holder:
+        with holding(lock, "for i in $(seq 1000); do setsid sleep 600 & done;") as holder:
             successor = start([*lock, TRUE])
             time.sleep(1)
             settle([successor])

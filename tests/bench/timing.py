@@ -1,11 +1,14 @@
 """Timing processes, and printing what was found."""
 
+import contextlib
+import itertools
 import os
+import signal
 import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,7 +19,7 @@ from support.dlock import BUILD
 Command = Sequence[object]
 
 # What a login shell or a CI job has. Cron sets no locale, and flock then starts a little sooner.
-ENVIRONMENT = {"PATH": f"{BUILD}:/usr/bin:/bin", "LANG": os.environ.get("BENCH_LANG", "C.UTF-8")}
+ENVIRONMENT = {"PATH": "/usr/bin:/bin", "LANG": os.environ.get("BENCH_LANG", "C.UTF-8")}
 
 
 @dataclass
@@ -34,11 +37,18 @@ class Samples:
         return f"{self.median:.2f} ({p99:.2f})"
 
 
-def time_once(command: Command) -> float:
+def _prepare(command: Command) -> tuple[list[str], dict[str, str]]:
+    """As in a shell, a command may start with variables."""
     words = [str(word) for word in command]
+    variables = list(itertools.takewhile(lambda word: "=" in word, words))
+    return words[len(variables) :], ENVIRONMENT | dict(word.split("=", 1) for word in variables)
+
+
+def time_once(command: Command) -> float:
+    words, environment = _prepare(command)
     quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
     start = time.perf_counter()
-    _, status = os.waitpid(os.posix_spawn(words[0], words, ENVIRONMENT, file_actions=quiet), 0)
+    _, status = os.waitpid(os.posix_spawn(words[0], words, environment, file_actions=quiet), 0)
     elapsed = time.perf_counter() - start
     assert status == 0, f"{words} ended with wait status {status}"
     return elapsed * 1000
@@ -68,11 +78,13 @@ def time_commands(commands: Mapping[str, Command], rounds: int) -> dict[str, Sam
 
 def start(command: Command, **streams: Any) -> subprocess.Popen[bytes]:
     streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL} | streams
-    return subprocess.Popen([str(word) for word in command], env=ENVIRONMENT, **streams)
+    words, environment = _prepare(command)
+    return subprocess.Popen(words, env=environment, **streams)
 
 
 def output(command: Command) -> str:
-    return subprocess.check_output([str(word) for word in command], env=ENVIRONMENT, text=True).strip()
+    words, environment = _prepare(command)
+    return subprocess.check_output(words, env=environment, text=True).strip()
 
 
 def cpu_seconds(pids: Iterable[int]) -> float:
@@ -88,25 +100,23 @@ def settle(started: Sequence[subprocess.Popen[bytes]]) -> None:
     assert all(processes.alive(process.pid) for process in started)
 
 
-class Holder:
-    """A lock that is held while the context lasts. `lock` is the command less its job."""
-
-    def __init__(self, lock: Command, job: str = "echo; read _; true"):
-        pipe = subprocess.PIPE
-        self.process = start([*lock, "sh", "-c", job], stdin=pipe, stdout=pipe, stderr=pipe)
-        assert self.process.stdout and self.process.stdout.readline()
-
-    def __enter__(self) -> subprocess.Popen[bytes]:
-        return self.process
-
-    def __exit__(self, *_: object) -> None:
-        self.process.communicate()
+@contextlib.contextmanager
+def holding(lock: Command, first: str = "") -> Iterator[subprocess.Popen[bytes]]:
+    """`lock` is the command less its job, which runs the shell commands `first` and then waits."""
+    job = ["sh", "-c", f"{first} echo $$; exec sleep 600"]
+    with start([*lock, *job], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as holder:
+        assert holder.stdout
+        with processes.pinned(int(holder.stdout.readline())) as send:
+            try:
+                yield holder
+            finally:
+                send(signal.SIGKILL)
 
 
 def drain(lock: Command, waiters: int, job_ms: int, when_queued: Callable[[], None] = lambda: None) -> list[list[int]]:
     """Queues that many behind a holder and lets them through. Returns each job's start and end."""
     with tempfile.TemporaryFile("a+") as stamps:
-        with Holder(lock):
+        with holding(lock):
             queue = []
             for _ in range(waiters):
                 queue.append(start([*lock, BUILD / "bench_stamp", job_ms], stdout=stamps.fileno()))

@@ -9,6 +9,9 @@
 #include "backends/etcd/replies.h"
 #include "backends/file/queue_format.h"
 #include "backends/redis/resp.h"
+#include "backends/redis/script.h"
+#include "backends/zookeeper/layout.h"
+#include "backends/zookeeper/probe.h"
 #include "core/duration.h"
 #include "core/error.h"
 #include "core/held.h"
@@ -105,6 +108,21 @@ void redis_replies(std::string_view text) {
   require(redis::ReplyParser().feed(text).size() == first + second);
 }
 
+void redis_answers(std::string_view text) {
+  for (auto& reply : redis::ReplyParser().feed(text)) {
+    if (const auto answer = redis::Answer::parse(std::move(reply)); answer.agrees()) {
+      std::ignore = redis::parse_entries(answer.result);
+    }
+  }
+}
+
+void zookeeper_texts(std::string_view text) {
+  std::ignore = zookeeper::ServerStatus::parse(text);
+  std::ignore = zookeeper::StoredClaim::decode(text);
+  std::ignore = zookeeper::StoredRecord::decode(text);
+  std::ignore = zookeeper::sequence_of(text);
+}
+
 constexpr std::array parsers{url,
                              duration,
                              name,
@@ -118,7 +136,9 @@ constexpr std::array parsers{url,
                              etcd_reply<etcd::LeaseReply>,
                              etcd_reply<etcd::WatchReply>,
                              etcd_reply<etcd::StatusReply>,
-                             redis_replies};
+                             redis_replies,
+                             redis_answers,
+                             zookeeper_texts};
 
 }  // namespace
 }  // namespace dlock

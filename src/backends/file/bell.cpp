@@ -27,6 +27,15 @@ posix::Fd Bell::pull(const Directory& directory) const {
   return open(directory, O_WRONLY);
 }
 
+posix::Fd Bell::pull_and_take_down(const Directory& directory) const {
+  errno = 0;
+  auto pulled = pull(directory);
+  if (errno != ENOENT) {
+    directory.remove(file_);
+  }
+  return pulled;
+}
+
 posix::Fd Bell::open(const Directory& directory, int access) const {
   constexpr int flags = O_NONBLOCK | O_NOFOLLOW | O_NOCTTY | O_CLOEXEC;
   posix::Fd fifo(::openat(directory.descriptor(), file_.c_str(), access | flags));

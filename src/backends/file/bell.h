@@ -25,7 +25,8 @@ class Bell {
   /// Empty if no one listens.
   [[nodiscard]] posix::Fd pull(const Directory& directory) const;
 
-  void take_down(const Directory& directory) const { directory.remove(file_); }
+  /// For an event that cannot come again.
+  [[nodiscard]] posix::Fd pull_and_take_down(const Directory& directory) const;
 
  private:
   explicit Bell(std::string file) : file_(std::move(file)) {}

@@ -189,10 +189,9 @@ bool QueueFile::erase_damage() {
 
 void QueueFile::ring_removal(Token serial) {
   for (const auto& bell : {Bell::on_removal(serial), Bell::on_change(serial)}) {
-    if (auto pulled = bell.pull(directory_)) {
+    if (auto pulled = bell.pull_and_take_down(directory_)) {
       pulled_bells_.push_back(std::move(pulled));
     }
-    bell.take_down(directory_);
   }
 }
 
@@ -203,15 +202,15 @@ void QueueFile::commit() {
   while (!rows_.empty() && !is_alive(rows_.front())) {
     erase(rows_.front().serial);
   }
-  if (!erased_.empty()) {
-    pulled_bells_.push_back(Bell::on_any_removal(inode()).pull(directory_));
+  if (const auto any = Bell::on_any_removal(inode()); !erased_.empty()) {
+    pulled_bells_.push_back(rows_.empty() ? any.pull_and_take_down(directory_)
+                                          : any.pull(directory_));
   }
   for (const auto serial : std::exchange(erased_, {})) {
     ring_removal(serial);
   }
   changed_ = false;
   if (rows_.empty() && directory_.remove(name_)) {
-    Bell::on_any_removal(inode()).take_down(directory_);
     return;
   }
   const auto text = format_rows(rows_);
