@@ -29,7 +29,7 @@ class Acquire {
         request_(make_request(arguments_, arguments_.no_keeper ? Role::lease : Role::keeper)),
         format_(chosen_format(arguments_, request_.names.front(), Format::token)),
         busy_status_(busy_status(arguments_)),
-        options_(call),
+        options_(call, request_),
         store_(options_.open(arguments_.no_keeper
                                  ? std::min(request_.claim.ttl, longest_waiting_ttl)
                                  : request_.claim.ttl)) {
@@ -53,7 +53,11 @@ class Acquire {
       holding.keep(keeper, 0ms);
       holding.release();
     });
-    return exit.value_or(Exit::by_signal(keeper.ended_by()));
+    if (!exit && !keeper.ended_by()) {
+      throw Error(Error::Kind::busy,
+                  "the process that wanted the lock has ended before it was free");
+    }
+    return exit ? *exit : Exit::by_signal(*keeper.ended_by());
   }
 
   Exit without_keeper() {
@@ -87,7 +91,7 @@ class Acquire {
         return acquire(store_, request_, display, interrupt);
       }();
       if (const auto* busy = std::get_if<Busy>(&outcome)) {
-        console_.error(busy_error(*busy));
+        console_.report_busy(busy_error(*busy));
         return Exit{busy_status_};
       }
       Holding holding(store_, std::move(std::get<std::vector<Grant>>(outcome)), std::nullopt);
@@ -96,7 +100,7 @@ class Acquire {
     } catch (const Interrupted&) {
       return std::nullopt;
     } catch (const Error&) {
-      store_.tidy_up();
+      store_.withdraw_in_haste();
       throw;
     }
   }
@@ -105,7 +109,7 @@ class Acquire {
     if (!store_.ask([&](Backend& backend, Deadline attempt) {
           return backend.detach(grant.name, attempt);
         })) {
-      throw not_held({grant.name, grant.entry.ticket});
+      throw not_held(store_, {grant.name, grant.entry.ticket});
     }
     store_.withdraw();
     grant.entry.expires_in = grant.claim().ttl;

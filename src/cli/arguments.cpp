@@ -6,15 +6,21 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <algorithm>
+#include <functional>
 
 #include "cli/catalog.h"
 #include "cli/mistakes.h"
 #include "core/text.h"
+#include "core/url.h"
 
 namespace dlock {
 namespace {
 
 using Words = std::vector<std::string>;
+
+bool is_option(const std::string& word) {
+  return word.size() > 1 && word.starts_with('-');
+}
 
 const CommandSpec& find_command(const std::string& word) {
   const auto specs = command_specs();
@@ -83,21 +89,65 @@ Words take_options(const Words& words, Arguments& arguments) {
   return parser.remaining();
 }
 
+/// What an unset, unquoted variable does to `--owner $ID --no-keeper`.
+void refuse_swallowed_options(const Words& words, const CommandSpec& command) {
+  const auto find = [&](const std::string& word) -> std::optional<OptionSpec> {
+    for (const auto& spec : options_of(command)) {
+      if (std::ranges::count(split(spec.flags, ','), word) != 0) {
+        return spec;
+      }
+    }
+    return std::nullopt;
+  };
+  for (std::size_t next = 1; next < words.size(); ++next) {
+    const auto option = words[next].starts_with('-') ? find(words[next - 1]) : std::nullopt;
+    if (option && !option->value.empty() && find(words[next])) {
+      throw usage_error(fmt::format("{} has no value before {}", words[next - 1], words[next]),
+                        "is a variable unset?");
+    }
+  }
+}
+
+/// Without "--", the job's own options would be taken for ours, and `du -sh` would ask for help.
+void take_words(const Words& words, bool has_separator, Arguments& arguments) {
+  const auto& command = *arguments.command;
+  const bool lacks_separator = command.job == CommandSpec::Job::required && !has_separator;
+  try {
+    refuse_swallowed_options(words, command);
+    arguments.words = take_options(words, arguments);
+  } catch (const Error&) {
+    if (lacks_separator) {
+      throw missing_separator(command);
+    }
+    throw;
+  }
+  const bool only_asks = (arguments.help || arguments.version) && arguments.words.empty();
+  if ((lacks_separator && !only_asks) ||
+      (command.job == CommandSpec::Job::optional && !has_separator &&
+       std::ranges::count_if(arguments.words, std::not_fn(is_option)) > 1)) {
+    throw missing_separator(command);
+  }
+  if (const auto stray = std::ranges::find_if(arguments.words, is_option);
+      stray != arguments.words.end()) {
+    throw unknown_option(command, *stray);
+  }
+}
+
 void check_shape(const Arguments& arguments, bool has_separator) {
   const auto& command = *arguments.command;
   const auto count = arguments.words.size();
-  if (!has_separator &&
-      (command.job == CommandSpec::Job::required ||
-       (command.job == CommandSpec::Job::optional && count > command.most_words))) {
-    throw missing_separator(command);
+  if (std::ranges::any_of(arguments.words, [](auto& word) { return !password_in(word).empty(); })) {
+    throw usage_error("a URL with a password stands where a name should",
+                      "is -b missing before it?");
   }
   if (has_separator && command.job != CommandSpec::Job::none && arguments.job.empty()) {
     throw usage_error("there is no command after '--'", usage_of(command));
   }
   if (count < command.least_words || count > command.most_words) {
+    const bool has_job = has_separator && command.job == CommandSpec::Job::none;
     throw usage_error(fmt::format("'dlock {}' has too {} arguments", command.name,
                                   count < command.least_words ? "few" : "many"),
-                      usage_of(command));
+                      has_job ? "it runs no command; 'dlock run' does" : usage_of(command));
   }
 }
 
@@ -119,15 +169,9 @@ Arguments parse_arguments(Words line) {
 
   const auto separator = std::ranges::find(line, "--");
   const bool has_separator = separator != line.end();
-  arguments.words = take_options({line.begin() + 1, separator}, arguments);
+  take_words({line.begin() + 1, separator}, has_separator, arguments);
   if (arguments.help || arguments.version) {
     return arguments;
-  }
-  for (const auto& word : arguments.words) {
-    if (word.size() > 1 && word.starts_with('-')) {
-      const bool may_be_the_jobs = command.job == CommandSpec::Job::required && !has_separator;
-      throw may_be_the_jobs ? missing_separator(command) : unknown_option(command, word);
-    }
   }
   auto& rest = command.job == CommandSpec::Job::none ? arguments.words : arguments.job;
   rest.insert(rest.end(), std::make_move_iterator(has_separator ? separator + 1 : separator),

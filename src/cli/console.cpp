@@ -68,9 +68,16 @@ void Console::warn(std::string_view text, std::string_view hint) {
 }
 
 void Console::error(const Error& error) {
-  if (error.kind != Error::Kind::busy || level_ != Level::quiet || !error.remedy.empty()) {
-    warn(error.what(), error.remedy);
-  }
+  warn(error.what(), error.remedy);
+  print_json(error);
+}
+
+void Console::report_busy(const Error& busy) {
+  notice(busy.what());
+  print_json(busy);
+}
+
+void Console::print_json(const Error& error) const {
   if (json_) {
     std::ignore = posix::write_all(STDOUT_FILENO, json::error(error));
   }

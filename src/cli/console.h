@@ -38,10 +38,14 @@ class Console {
   /// A warning, and with --json an object on stdout.
   void error(const Error& error);
 
+  /// The same, but only a notice: a busy lock is routine.
+  void report_busy(const Error& busy);
+
   /// Draws a line that the next one, or any other message, replaces. An empty one clears it.
   void live(std::string_view text);
 
  private:
+  void print_json(const Error& error) const;
   void write(std::string text);
 
   bool json_;

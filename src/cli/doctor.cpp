@@ -46,7 +46,7 @@ void try_lock(const Store& store, const Store& onlooker, const Request& request,
   try {
     const bool granted = !std::holds_alternative<Busy>(acquire(store, request, display, signals));
     const bool seen = granted && onlooker.read(request.names.front()).queue.size() == 1;
-    store.ask([](Backend& backend, Deadline attempt) { return backend.leave(attempt); });
+    store.leave(store.deadline());
     if (!seen) {
       throw Error(Error::Kind::unavailable,
                   "a trial lock was not granted, or could not be seen from another connection",

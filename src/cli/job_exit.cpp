@@ -23,7 +23,9 @@ std::string hint_for(const std::string& program, int error) {
                ? fmt::format("it is not on PATH; write ./{}", program)
                : "the interpreter on its #! line is missing, or the file has Windows line endings";
   }
-  return program.find(' ') == std::string::npos ? "" : "no shell is involved; use: -- sh -c '...'";
+  const bool needs_shell = program.find_first_of(" =") != std::string::npos ||
+                           has_word("cd source . export exec", program);
+  return needs_shell ? "no shell is involved; use: -- sh -c '...'" : "";
 }
 
 }  // namespace

@@ -1,7 +1,6 @@
 #include "cli/report_file.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <sys/stat.h>
 
 #include "core/text.h"
@@ -11,15 +10,13 @@
 namespace dlock {
 namespace {
 
-Error failure(const std::string& path) {
-  const auto reason = posix::error_text(errno);
-  return {Error::Kind::io, fmt::format("cannot write the report {}: {}", quote(path), reason)};
+Error failure(const std::string& path, int number = errno) {
+  return posix::failure("write the report " + quote(path), number);
 }
 
-bool is_same_file(const struct stat& file, int descriptor) {
+bool is_open_as(const struct stat& file, int descriptor) {
   struct stat other {};
-  return ::fstat(descriptor, &other) == 0 && other.st_dev == file.st_dev &&
-         other.st_ino == file.st_ino;
+  return ::fstat(descriptor, &other) == 0 && posix::is_same_file(file, other);
 }
 
 }  // namespace
@@ -32,8 +29,8 @@ ReportFile::ReportFile(std::string path)
     throw failure(path_);
   }
   // /dev/stdout may be the log that has the job's output.
-  replaces_ = S_ISREG(status.st_mode) && !is_same_file(status, STDOUT_FILENO) &&
-              !is_same_file(status, STDERR_FILENO);
+  replaces_ = S_ISREG(status.st_mode) && !is_open_as(status, STDOUT_FILENO) &&
+              !is_open_as(status, STDERR_FILENO);
   if (replaces_ && ::ftruncate(file_.get(), 0) != 0) {
     throw failure(path_);
   }

@@ -26,7 +26,7 @@ std::optional<OncePer> once_per_of(const Arguments& arguments, const Request& re
     throw usage_error("--once-per needs a lock name",
                       "its record must outlast changes to the command; put a NAME before '--'");
   }
-  refuse_together(request.claim.mode != Mode::exclusive, "--once-per", "--shared or --limit",
+  refuse_together(request.claim.limit != 1, "--once-per", "--shared or --limit",
                   "holders that run side by side would each do the period's work");
   return OncePer(request.names.front(), *length);
 }
@@ -41,7 +41,7 @@ class Run {
         request_(make_request(arguments_, Role::run)),
         once_per_(once_per_of(arguments_, request_)),
         busy_status_(busy_status(arguments_)),
-        options_(call),
+        options_(call, request_),
         store_(options_.open(request_.claim.ttl)),
         job_(plan(), signals_, call.command_line) {
     identify(request_.claim);
@@ -92,7 +92,7 @@ class Run {
     report_.outcome = "busy";
     report_.name = busy.name.text();
     if (busy_status_ != 0) {
-      console_.error(busy_error(busy));
+      console_.report_busy(busy_error(busy));
     }
     return {busy_status_};
   }
@@ -134,7 +134,7 @@ class Run {
                  holding.stop_times(), holding.grace_at_stake(), store_.backend().lifelines());
       return true;
     } catch (...) {
-      store_.tidy_up();
+      store_.withdraw_in_haste();
       throw;
     }
   }
@@ -174,13 +174,13 @@ class Run {
       how = "was lost: its lease was not renewed in time, so the job has been stopped" +
             (holding.trouble().empty() ? "" : " (" + holding.trouble() + ")");
     } else if (end.eviction || !standing.intact) {
-      how = "was lost: its claim disappeared from the store";
+      how = holding.trouble().empty() ? "was lost: its claim disappeared from the store"
+                                      : "was lost: " + holding.trouble();
     } else {
       return;
     }
     const auto name =
         end.eviction ? end.eviction->name : standing.lost.value_or(request_.names.front());
-    report_.outcome = "lost";
     report_.name = name.text();
     throw Error(Error::Kind::lost, fmt::format("the lock {} {}", quote(name.text()), how));
   }
@@ -215,7 +215,11 @@ Exit run_command(const Invocation& call) {
   try {
     return finish(Run(call, report).execute());
   } catch (const Error& error) {
+    report.outcome = error.kind == Error::Kind::lost ? "lost" : "error";
     finish(Exit::of(error.kind));
+    throw;
+  } catch (const std::exception&) {
+    finish(Exit::of(Error::Kind::internal));
     throw;
   }
 }

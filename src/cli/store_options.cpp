@@ -13,6 +13,17 @@ Arguments::Text variable(const char* name) {
   return nonempty_value(posix::environment(name), name);
 }
 
+bool is_chosen(const Arguments& arguments) {
+  return arguments.backend || posix::environment("DLOCK_BACKEND");
+}
+
+std::optional<std::string> store_of_outer_claim(const Request& request) {
+  const auto outer = std::find_if(
+      request.held.rbegin(), request.held.rend(),
+      [&](const HeldLock& lock) { return std::ranges::count(request.names, lock.name) != 0; });
+  return outer == request.held.rend() ? std::nullopt : std::optional(outer->backend);
+}
+
 bool same_servers(const Url& one, const Url& other) {
   return one.scheme == other.scheme && one.user == other.user &&
          std::ranges::is_permutation(one.hosts, other.hosts) &&
@@ -65,10 +76,14 @@ StoreOptions::StoreOptions(const Invocation& call, const std::optional<std::stri
     : config_{choose_url(call.arguments, inherited)},
       patience_(
           duration_value(call.arguments.connect_timeout, "--connect-timeout", 1ms).value_or(5s)),
-      is_default_(!call.arguments.backend && !posix::environment("DLOCK_BACKEND")) {
+      is_default_(!inherited && !is_chosen(call.arguments)) {
   config_.url.password = choose_password(call.arguments, config_.url);
   config_.trace = [&console = call.console](std::string_view step) { console.trace(step); };
   anchor_files(config_.url);
+}
+
+StoreOptions::StoreOptions(const Invocation& call, const Request& request)
+    : StoreOptions(call, is_chosen(call.arguments) ? std::nullopt : store_of_outer_claim(request)) {
 }
 
 Store StoreOptions::open(Millis ttl) const {

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "cli/commands.h"
-#include "lock/store.h"
+#include "lock/acquire.h"
 
 namespace dlock {
 
@@ -13,6 +13,9 @@ class StoreOptions {
  public:
   /// `inherited` is the URL from an entry of DLOCK_HELD, which counts for more than DLOCK_BACKEND.
   explicit StoreOptions(const Invocation& call, const std::optional<std::string>& inherited = {});
+
+  /// If no store is chosen, a lock that is held around this process is taken where it is held.
+  StoreOptions(const Invocation& call, const Request& request);
 
   [[nodiscard]] bool is_default() const { return is_default_; }
 

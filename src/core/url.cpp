@@ -74,7 +74,8 @@ Endpoint parse_endpoint(std::string_view text) {
                                : only(host, "abcdefghijklmnopqrstuvwxyz0123456789._-");
   if (!valid || (!bracketed && std::ranges::count(text, ':') > 1)) {
     throw malformed("has an empty or malformed host",
-                    "write HOST or HOST:PORT, with commas between them, and IPv6 like [::1]:6379");
+                    "write HOST or HOST:PORT, with commas between them, IPv6 like [::1]:6379, "
+                    "and a directory with three slashes, like file:///var/lib/locks");
   }
   Endpoint endpoint{bracketed ? decode(host) : lower_case(host)};
   const auto rest = text.substr(host.size() + (bracketed ? 2 : 0));
@@ -180,8 +181,10 @@ void Url::allow_options(const std::vector<std::string_view>& known) const {
     if (std::ranges::find(known, option.first) == known.end()) {
       throw malformed(
           fmt::format("has the unknown option {}", quote(option.first)),
-          fmt::format("{}:// takes {}", scheme,
-                      known.empty() ? "none" : join({known.begin(), known.end()}, ", ")));
+          option.first == "password"
+              ? "give it with --password-file, or before the host: user:password@"
+              : fmt::format("{}:// takes {}", scheme,
+                            known.empty() ? "none" : join({known.begin(), known.end()}, ", ")));
     }
   }
 }
@@ -206,6 +209,13 @@ std::string Url::path_prefix() const {
     throw malformed("has both a path and the option 'prefix'", "they mean the same: keep one");
   }
   return path + "/";
+}
+
+std::string_view password_in(std::string_view text) {
+  const auto scheme = text.find("://");
+  const auto colon = scheme == npos ? npos : text.find(':', scheme + 1);
+  const auto end = text.rfind('@');
+  return end != npos && colon < end ? text.substr(colon + 1, end - colon - 1) : "";
 }
 
 }  // namespace dlock

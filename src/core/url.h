@@ -51,4 +51,7 @@ struct Url {
   [[nodiscard]] std::string path_prefix() const;
 };
 
+/// The part of `text` that is a password if `text` is or ends with a URL, sound or not.
+std::string_view password_in(std::string_view text);
+
 }  // namespace dlock

@@ -35,7 +35,7 @@ class Acquisition {
         return std::move(*outcome);
       }
       store_.trace("the claim has lapsed; queueing again");
-      waiter_.ask([](Backend& backend, Deadline attempt) { return backend.leave(attempt); });
+      waiter_.start_over();
       claim_.id = claim_.id.next();
       fruitless = waiter_.waits() == waits ? fruitless + 1 : 0;
     }
@@ -64,8 +64,11 @@ class Acquisition {
         return std::nullopt;
       }
       grants.push_back(std::move(std::get<Grant>(turn)));
+      if (grants.size() < outers.size()) {
+        waiter_.look_after(name);
+      }
     }
-    if (!still_held(grants)) {
+    if (!still_held()) {
       return std::nullopt;
     }
     if (waiter_.waits() > 0 && request_.still_wanted && !request_.still_wanted()) {
@@ -89,13 +92,8 @@ class Acquisition {
   }
 
   /// Time has passed since the first grant, and this process may even have been stopped.
-  bool still_held(const std::vector<Grant>& grants) {
-    const auto earlier = std::span(grants).first(waiter_.waits() > 0 ? grants.size() - 1 : 0);
-    const bool intact = std::ranges::all_of(earlier, [&](const Grant& grant) {
-      const auto view = waiter_.look(grant.name);
-      return !view.queue.empty() && view.queue.back().claim && !view.queue.back().claim->mark;
-    });
-    if (!intact || !waiter_.keep_alive()) {
+  bool still_held() {
+    if ((waiter_.waits() > 0 && !waiter_.earlier_names_stand()) || !waiter_.keep_alive()) {
       return false;
     }
     const auto lease = store_.backend().lease();
@@ -129,7 +127,7 @@ Outcome acquire(const Store& store, const Request& request, WaitObserver& observ
     store.withdraw();
     throw;
   } catch (...) {
-    store.tidy_up();
+    store.withdraw_in_haste();
     throw;
   }
 }

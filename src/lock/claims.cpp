@@ -73,16 +73,9 @@ Queue ask_to_leave(const Store& store, const Name& name, Queue targets, const Fi
   return targets;
 }
 
-void throw_if_broken(const Name& name, const Entry& entry) {
-  if (entry.claim && entry.claim->mark && entry.claim->mark->kind == Mark::Kind::broken) {
-    throw Error(Error::Kind::lost, fmt::format("the lock {} was broken by {}", quote(name.text()),
-                                               printable(entry.claim->mark->by)));
-  }
-}
-
-const Entry& innermost_acquire(const Selector& selector, const Queue& holders) {
+const Entry& innermost_acquire(const Store& store, const Selector& selector, const Queue& holders) {
   if (holders.empty()) {
-    throw not_held(selector);
+    throw not_held(store, selector);
   }
   const auto found = std::find_if(holders.rbegin(), holders.rend(), [](const Entry& entry) {
     return entry.claim && entry.claim->role != Role::run;
@@ -98,9 +91,15 @@ const Entry& innermost_acquire(const Selector& selector, const Queue& holders) {
 
 }  // namespace
 
+void throw_if_broken(const Name& name, const Entry& entry) {
+  if (entry.claim && entry.claim->mark && entry.claim->mark->kind == Mark::Kind::broken) {
+    throw Error(Error::Kind::lost, fmt::format("the lock {} was broken by {}", quote(name.text()),
+                                               printable(entry.claim->mark->by)));
+  }
+}
+
 Queue find_holders(const Store& store, const Selector& selector) {
-  auto holders = store.read(selector.name).queue;
-  holders.resize(count_holders(holders));
+  auto holders = store.holders(selector.name);
   std::erase_if(holders, [&](const Entry& entry) { return !matches(selector, entry); });
   std::ranges::stable_sort(holders, {}, [](const Entry& entry) {
     return std::pair(entry.ticket, entry.claim ? entry.claim->depth : 0);
@@ -108,19 +107,20 @@ Queue find_holders(const Store& store, const Selector& selector) {
   return holders;
 }
 
-Error not_held(const Selector& selector) {
+Error not_held(const Store& store, const Selector& selector) {
   const auto how = selector.token   ? fmt::format(" with token {}", selector.token->value)
                    : selector.owner ? fmt::format(" by owner {}", quote(*selector.owner))
                                     : "";
   return {Error::Kind::lost,
-          fmt::format("the lock {} is not held{}", quote(selector.name.text()), how),
+          fmt::format("the lock {} is not held{} on {}", quote(selector.name.text()), how,
+                      store.url().display()),
           "it may have expired, or been released or broken; 'dlock status' shows who holds it"};
 }
 
 Entry check_claim(const Store& store, const Selector& selector) {
   const auto holders = find_holders(store, selector);
   if (holders.empty()) {
-    throw not_held(selector);
+    throw not_held(store, selector);
   }
   throw_if_broken(selector.name, holders.back());
   return holders.back();
@@ -128,7 +128,7 @@ Entry check_claim(const Store& store, const Selector& selector) {
 
 Entry renew_claim(const Store& store, const Selector& selector) {
   const auto holders = find_holders(store, selector);
-  auto entry = innermost_acquire(selector, holders);
+  auto entry = innermost_acquire(store, selector, holders);
   throw_if_broken(selector.name, entry);
   if (entry.claim->role == Role::keeper) {
     return entry;
@@ -136,17 +136,17 @@ Entry renew_claim(const Store& store, const Selector& selector) {
   if (!store.ask([&](Backend& backend, Deadline attempt) {
         return backend.extend(selector.name, entry, attempt);
       })) {
-    throw not_held(selector);
+    throw not_held(store, selector);
   }
   entry.expires_in = entry.claim->ttl;
   return entry;
 }
 
 void release_claim(const Store& store, const Selector& selector, const Queue& holders) {
-  const auto& entry = innermost_acquire(selector, holders);
+  const auto& entry = innermost_acquire(store, selector, holders);
   if (!entry.claim->signals_on_loss) {
     if (!remove(store, selector.name, entry)) {
-      throw not_held(selector);
+      throw not_held(store, selector);
     }
   } else {
     // Its keeper would take a removal for a loss, and stop the very script that is releasing.
@@ -166,7 +166,7 @@ void break_claims(const Store& store, const Selector& selector, const BreakOrder
   const auto& name = selector.name;
   const auto holders = find_holders(store, selector);
   if (holders.empty() && selector.token) {
-    throw not_held(selector);
+    throw not_held(store, selector);
   }
   if (!order.now && !std::ranges::all_of(holders, can_answer)) {
     throw Error(Error::Kind::busy,

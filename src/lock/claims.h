@@ -21,7 +21,10 @@ struct Selector {
 Queue find_holders(const Store& store, const Selector& selector);
 
 /// The `lost` Error for a selector that matches nothing.
-Error not_held(const Selector& selector);
+Error not_held(const Store& store, const Selector& selector);
+
+/// Throws a `lost` Error if someone has asked to break that claim.
+void throw_if_broken(const Name& name, const Entry& entry);
 
 /// The innermost of the matching holders. Throws a `lost` Error if none holds undisturbed.
 Entry check_claim(const Store& store, const Selector& selector);

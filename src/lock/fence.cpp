@@ -64,7 +64,7 @@ posix::Fd open_locked(const std::string& path, Token token) {
     }
     // It may have been replaced while we waited.
     struct stat current {};
-    if (::stat(path.c_str(), &current) == 0 && current.st_ino == opened.st_ino) {
+    if (::stat(path.c_str(), &current) == 0 && posix::is_same_file(current, opened)) {
       return file;
     }
   }

@@ -132,8 +132,7 @@ Standing Holding::release() {
   const auto expiry = lease_ ? lease_->from + lease_->ttl : never;
   // Once the lease has run out, the store does the releasing.
   const auto give_up = store_.deadline().capped(std::max(expiry, posix::now() + 1s));
-  const auto standing = store_.ask(
-      give_up, [](Backend& backend, Deadline attempt) { return backend.leave(attempt); });
+  const auto standing = store_.leave(give_up);
   store_.trace("released");
   // A claim that expired after its job had ended is no loss.
   return posix::now() < expiry ? standing : Standing{};

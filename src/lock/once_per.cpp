@@ -16,7 +16,8 @@ std::chrono::seconds checked_length(Millis length) {
   if (length < 1s || length % 1s != 0ms || 24h % length != 0ms) {
     throw usage_error(fmt::format("--once-per {} does not cut a day into equal whole seconds",
                                   format_duration(length)),
-                      "use a period such as 5m, 1h, 6h or 1d; for a weekly or monthly job, use 1d");
+                      "use a period such as 5m, 1h, 6h or 1d; for a weekly job, use 1d and let "
+                      "cron pick the day");
   }
   return std::chrono::duration_cast<std::chrono::seconds>(length);
 }

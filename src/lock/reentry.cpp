@@ -23,10 +23,7 @@ std::optional<Entry> find_outer(const Store& store, const Name& name,
   if (std::ranges::find(held, name, &HeldLock::name) == held.end()) {
     return std::nullopt;
   }
-  auto holders = store.ask(store.deadline(&interrupt), [&](Backend& backend, Deadline attempt) {
-    return backend.read(name, attempt).queue;
-  });
-  holders.resize(count_holders(holders));
+  const auto holders = store.holders(name, &interrupt);
   for (auto lock = held.rbegin(); lock != held.rend(); ++lock) {
     const auto outer = std::ranges::find_if(holders, [&](const Entry& entry) {
       return lock->name == name && entry.ticket == lock->token && entry.claim &&

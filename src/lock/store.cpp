@@ -20,18 +20,29 @@ LockState Store::read(const Name& name) const {
   return ask([&](Backend& backend, Deadline attempt) { return backend.read(name, attempt); });
 }
 
+Queue Store::holders(const Name& name, Interrupt* interrupt) const {
+  auto queue = ask(deadline(interrupt), [&](Backend& backend, Deadline attempt) {
+    return backend.read(name, attempt).queue;
+  });
+  queue.resize(count_holders(queue));
+  return queue;
+}
+
+Standing Store::leave(Deadline give_up) const {
+  return ask(give_up, [](Backend& backend, Deadline attempt) { return backend.leave(attempt); });
+}
+
 void Store::withdraw() const noexcept {
   try_to_leave(std::min(patience_, 1500ms));
 }
 
-void Store::tidy_up() const noexcept {
+void Store::withdraw_in_haste() const noexcept {
   try_to_leave(std::min(patience_ / 12, 1500ms));
 }
 
 void Store::try_to_leave(Millis limit) const noexcept {
   try {
-    ask({posix::now() + limit},
-        [](Backend& backend, Deadline attempt) { return backend.leave(attempt); });
+    leave({posix::now() + limit});
   } catch (const std::exception& failure) {
     trace(fmt::format("could not leave the queue: {}", failure.what()));
   }

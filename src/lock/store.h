@@ -23,7 +23,8 @@ class Store {
   [[nodiscard]] Millis patience() const { return patience_; }
   void trace(std::string_view step) const { config_.trace(step); }
 
-  /// When to stop asking, if the asking starts now. A tenth of the patience is kept for tidy_up().
+  /// When to stop asking, if the asking starts now. A tenth of the patience is kept for
+  /// withdrawing.
   [[nodiscard]] Deadline deadline(Interrupt* interrupt = nullptr) const;
 
   /// Repeats `call(backend, attempt)` until it is answered. At `give_up` it throws an
@@ -45,12 +46,14 @@ class Store {
   }
 
   [[nodiscard]] LockState read(const Name& name) const;
+  [[nodiscard]] Queue holders(const Name& name, Interrupt* interrupt = nullptr) const;
+  Standing leave(Deadline give_up) const;
 
   /// Leaves claims that no job has run under. What stays behind expires by itself.
   void withdraw() const noexcept;
 
   /// The same in what is left of the patience, when the store has just failed.
-  void tidy_up() const noexcept;
+  void withdraw_in_haste() const noexcept;
 
  private:
   void try_to_leave(Millis limit) const noexcept;

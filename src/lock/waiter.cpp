@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "lock/claims.h"
 #include "posix/clock.h"
 #include "posix/wait.h"
 
@@ -63,6 +64,21 @@ bool Waiter::keep_alive() {
   });
 }
 
+bool Waiter::earlier_names_stand() {
+  return std::ranges::all_of(earlier_, [&](const Name& name) {
+    const auto view = look(name);
+    if (!view.queue.empty()) {
+      throw_if_broken(name, view.queue.back());
+    }
+    return !view.queue.empty();
+  });
+}
+
+void Waiter::start_over() {
+  earlier_.clear();
+  store_.leave(patience());
+}
+
 View Waiter::look(const Name& name) {
   return ask([&](Backend& backend, Deadline attempt) { return backend.look(name, attempt); });
 }
@@ -112,11 +128,17 @@ View Waiter::sleep(const Name& name, View view) {
   const auto blockers = blockers_of(view.queue, view.queue.size() - 1);
   // The claim ahead passes a wake-up on by taking its slot, which a stopped process does not do.
   const auto look_at = blockers.or_updated ? posix::now() + store_.ttl() : never;
+  auto recheck = request_.still_wanted || !earlier_.empty() ? posix::now() + 1s : never;
   while (!out_of_time()) {
     if (!keep_alive()) {
       return {};
     }
-    const auto recheck = request_.still_wanted ? posix::now() + 1s : never;
+    if (posix::now() >= recheck) {
+      if (!earlier_names_stand()) {
+        return {};
+      }
+      recheck = posix::now() + 1s;
+    }
     const auto wake =
         std::min({give_up_, next_renewal(), observer_.next_update(), look_at, recheck});
     auto newer = await_turn(name, blockers, wake);

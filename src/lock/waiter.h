@@ -24,15 +24,22 @@ class Waiter {
   /// Renews the lease if that is due. False if the session has lost a claim.
   bool keep_alive();
 
-  View look(const Name& name);
+  /// While it waits for later names, it notices if this one is lost or broken.
+  void look_after(const Name& name) { earlier_.push_back(name); }
 
-  /// Asks as patiently as the wait so far calls for.
+  /// False if one of those has gone. Throws a `lost` Error if one has been broken.
+  bool earlier_names_stand();
+
+  /// Leaves every queue.
+  void start_over();
+
+ private:
   template <typename Call>
   auto ask(Call call) {
     return store_.ask(patience(), call);
   }
 
- private:
+  View look(const Name& name);
   [[nodiscard]] Deadline patience() const;
   [[nodiscard]] Instant next_renewal() const;
   [[nodiscard]] bool out_of_time() const;
@@ -47,6 +54,7 @@ class Waiter {
   WaitObserver& observer_;
   Interrupt& interrupt_;
   Instant give_up_;
+  std::vector<Name> earlier_;
   int waits_ = 0;
 };
 

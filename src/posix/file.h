@@ -1,6 +1,6 @@
 #pragma once
 
-#include <sys/types.h>
+#include <sys/stat.h>
 
 #include <cstddef>
 #include <optional>
@@ -23,6 +23,10 @@ std::optional<std::vector<std::string>> list_directory(int parent, const std::st
 /// Writes at `offset`, or at the descriptor's own position. False on an error, with errno set.
 [[nodiscard]] bool write_all(int descriptor, std::string_view bytes,
                              std::optional<off_t> offset = std::nullopt);
+
+inline bool is_same_file(const struct stat& one, const struct stat& other) {
+  return one.st_dev == other.st_dev && one.st_ino == other.st_ino;
+}
 
 /// The password in a file of at most 64 KiB, without its byte order mark and line ending.
 /// Throws an Error that says what is wrong with the file and shows none of it.

@@ -13,6 +13,7 @@
 #include <cstring>
 
 #include "core/text.h"
+#include "core/url.h"
 #include "posix/failure.h"
 #include "posix/file.h"
 
@@ -95,12 +96,8 @@ std::vector<std::string> CommandLine::arguments() const {
 
 void CommandLine::hide_passwords() const {
   for (char* word : words_) {
-    const std::string_view text = word;
-    const auto scheme = text.find("://");
-    const auto end = text.rfind('@');
-    const auto colon = text.find(':', scheme == std::string_view::npos ? 0 : scheme + 1);
-    if (scheme != std::string_view::npos && end != std::string_view::npos && colon < end) {
-      std::fill(word + colon + 1, word + end, '*');
+    if (const auto password = password_in(word); !password.empty()) {
+      std::fill_n(word + (password.data() - word), password.size(), '*');
     }
   }
 }

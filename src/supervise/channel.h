@@ -27,6 +27,7 @@ struct Order {
   StopTimes times;
   Millis grace{};  // With `start`: for when dlock dies.
   int signal = 0;
+  bool group_has_it = false;  // Its sender has reached the job's process group already.
 };
 
 /// From the guard to dlock, whenever it changes.

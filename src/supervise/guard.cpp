@@ -28,9 +28,8 @@ class Guard {
   Guard(const JobPlan& plan, Channel& channel, const Signals& signals)
       : plan_(plan), channel_(channel), signals_(signals) {
     ProcessTree::require_support();
-    // Out of the caller's group, so that one kill of it misses the guard. A group that is outside
-    // this PID namespace has no number, and the job could not be put back into it.
-    if (!on_terminal_ || callers_group_ != 0) {
+    // Out of the caller's group, so that one kill of it misses the guard.
+    if (group_ != 0) {
       ::setpgid(0, 0);
     }
   }
@@ -69,7 +68,7 @@ class Guard {
           times_ = order->times;
           break;
         case Order::Kind::forward:
-          forward(order->signal);
+          forward(*order);
           break;
         case Order::Kind::stop:
           stop(Stop::ordered, posix::now() + order->grace);
@@ -95,46 +94,49 @@ class Guard {
       channel_.send(Report{.all_gone = true, .stop = Stop::deadline});
       return;
     }
-    // On a terminal the job stays in the caller's group, where Ctrl-C, Ctrl-Z and /dev/tty work.
-    const auto group = !on_terminal_         ? std::optional(0)
-                       : callers_group_ != 0 ? std::optional(callers_group_)
-                                             : std::nullopt;
-    const auto spawned = spawn(plan_.command, variables, group, signals_);
+    const auto spawned = spawn(plan_.command, variables,
+                               group_ != 0 ? std::optional(group_) : std::nullopt, signals_);
     command_ = spawned.pid;
     report_.exec_error = spawned.exec_error;
     max_time_at_ = plan_.max_time ? posix::now() + *plan_.max_time : never;
     supervising_ = true;
-    if (on_terminal_ && callers_group_ != 0 && callers_group_ == ::getsid(0)) {
-      // No shell is there to resume the group. The kernel then ignores Ctrl-Z, but only if no
-      // member has a parent elsewhere in the session. A group's leader cannot leave the session.
-      ::setpgid(0, callers_group_);
+    // A pipe that the job closes must be seen to close.
+    ::close(STDIN_FILENO);
+    ::close(STDOUT_FILENO);
+    if (on_terminal_ && group_ != 0) {
+      // While a member has a parent elsewhere in the session, the kernel takes it that a shell can
+      // resume the group, and leaves it stopped for ever. A group's leader cannot leave a session.
+      ::setpgid(0, group_);
       ::setsid();
     }
   }
 
-  void forward(int signal) const {
+  void forward(const Order& order) const {
     if (!supervising_) {
       return;
     }
-    const bool whole_group = asks_to_end(signal);
-    if (whole_group && on_terminal_) {
-      tree_.signal_parents_group(signal);
+    // Once the command is reaped, its number and its group's may be anyone's.
+    const bool runs = !report_.command_ended;
+    const bool in_group = runs && ::getpgid(command_) == group_;
+    const bool for_group = asks_to_end(order.signal);
+    if (for_group && !order.group_has_it) {
+      if (on_terminal_) {
+        tree_.signal_parents_group(order.signal);
+      } else if (in_group) {
+        ::killpg(group_, order.signal);
+      }
     }
-    // Once reaped, its number may be anyone's.
-    if (report_.command_ended) {
-      return;
-    }
-    if (whole_group && !on_terminal_) {
-      ::killpg(command_, signal);
-    }
-    if (!whole_group || ::getpgid(command_) != (on_terminal_ ? callers_group_ : command_)) {
-      ::kill(command_, signal);
+    if (runs && !(for_group && in_group)) {
+      // It may lead a group of its own by now.
+      ::kill(for_group && ::getpgid(command_) == command_ ? -command_ : command_, order.signal);
     }
   }
 
   void stop(Stop why, Instant kill_at) {
     if (supervising_) {
-      report_.stop = report_.stop == Stop::none ? why : report_.stop;
+      if (report_.stop == Stop::none || (report_.stop == Stop::max_time && why == Stop::deadline)) {
+        report_.stop = why;
+      }
       tree_.stop(kill_at);
     }
   }
@@ -174,8 +176,12 @@ class Guard {
   Channel& channel_;
   const Signals& signals_;
   const bool on_terminal_ = has_terminal();
-  const pid_t callers_group_ = ::getpgrp();
   ProcessTree tree_;
+
+  /// The job's. On a terminal it is the caller's, where Ctrl-C, Ctrl-Z and /dev/tty just work.
+  /// That is 0 if it is outside this PID namespace, and can then be inherited but not joined.
+  const pid_t group_ = on_terminal_ ? ::getpgrp() : make_process_group();
+
   posix::Timer timer_;
   pid_t command_ = 0;
   bool supervising_ = false;
@@ -191,8 +197,7 @@ class Guard {
 void run_guard(const JobPlan& plan, Channel channel, const Signals& signals,
                const posix::CommandLine& command_line) {
   const posix::AllSignalsBlocked deaf;
-  // A name without "dlock" in it, so that one kill by name misses the guard.
-  command_line.rename("lock-guard");
+  command_line.rename(guard_title);
   try {
     if (!Guard(plan, channel, signals).run()) {
       plan.release_orphaned();

@@ -12,7 +12,8 @@ namespace {
 /// The terminal sends the keyboard's signals to the whole group, and the job is in it. A hang-up
 /// goes to the session's leader alone.
 bool job_got_it_too(Signals::Received signal) {
-  return signal.from_kernel && (signal.number != SIGHUP || ::getsid(0) != ::getpid());
+  return signal.from_guard ||
+         (signal.from_kernel && (signal.number != SIGHUP || ::getsid(0) != ::getpid()));
 }
 
 }  // namespace
@@ -63,6 +64,9 @@ void Job::start(const std::vector<Variable>& variables, StopTimes times, Millis 
     throw posix::failure("hand the job to the guard");
   }
   started_ = true;
+  // They are the job's alone from now on.
+  ::close(STDIN_FILENO);
+  ::close(STDOUT_FILENO);
 }
 
 void Job::extend(StopTimes times) {
@@ -116,9 +120,9 @@ void Job::on_signal(Signals::Received signal) {
       end_.signalled = true;
       last_asked_to_end_ = posix::now();
     }
-    if (!job_got_it_too(signal)) {
-      channel_.send(Order{.kind = Order::Kind::forward, .signal = signal.number});
-    }
+    channel_.send(Order{.kind = Order::Kind::forward,
+                        .signal = signal.number,
+                        .group_has_it = job_got_it_too(signal)});
   }
 }
 

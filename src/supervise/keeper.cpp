@@ -15,6 +15,10 @@
 namespace dlock {
 namespace {
 
+bool send_signal(const posix::Fd& process, int signal) {
+  return ::syscall(SYS_pidfd_send_signal, process.get(), signal, nullptr, 0) == 0;
+}
+
 posix::Fd open_process(std::optional<pid_t> pid) {
   if (!pid) {
     return {};
@@ -26,6 +30,12 @@ posix::Fd open_process(std::optional<pid_t> pid) {
   }
   if (!process) {
     throw posix::failure("watch the process of --pid");
+  }
+  if (!send_signal(process, 0) && errno == EPERM) {
+    throw Error(
+        Error::Kind::denied,
+        fmt::format("--pid: process {} is another user's, so it could not be told of a loss", *pid),
+        "run dlock as that user, or use --max-time instead");
   }
   return process;
 }
@@ -118,7 +128,7 @@ void Keeper::give_notice() {
     over_ = true;
   } else if (!leave_at_) {
     for (const int signal : {SIGTERM, SIGCONT}) {
-      ::syscall(SYS_pidfd_send_signal, watched_.get(), signal, nullptr, 0);
+      send_signal(watched_, signal);
     }
     leave_at_ = posix::now() + grace_;
     set_timer();

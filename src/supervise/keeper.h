@@ -19,8 +19,8 @@ class Keeper final : public Dependent {
   /// Throws a usage Error if there is no process `watched`.
   explicit Keeper(std::optional<pid_t> watched);
 
-  /// The signal that ended the wait.
-  [[nodiscard]] int ended_by() const { return ended_by_; }
+  /// The signal that ended the wait, unless the end of a process did.
+  [[nodiscard]] std::optional<int> ended_by() const { return ended_by_; }
 
   /// Lets go of the caller's session, directory and descriptors, and lets the parent exit.
   void detach(StopTimes times, Millis grace, std::optional<Millis> max_time);
@@ -45,7 +45,7 @@ class Keeper final : public Dependent {
   Millis grace_{};
   Instant max_time_at_ = never;
   std::optional<Instant> leave_at_;  // Once the watched process has had its TERM.
-  int ended_by_ = SIGTERM;
+  std::optional<int> ended_by_;
   bool over_ = false;
 };
 

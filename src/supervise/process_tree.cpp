@@ -16,9 +16,12 @@
 #include "posix/failure.h"
 #include "posix/fd.h"
 #include "posix/file.h"
+#include "supervise/signals.h"
 
 namespace dlock {
 namespace {
+
+constexpr Millis slowest_kills = 1s;
 
 /// A process, by its directory in /proc. A signal sent through that cannot reach a later process
 /// with the same number, and it works when /proc is that of an outer PID namespace. The numbers
@@ -33,6 +36,7 @@ class Process {
     pid_t parent = -1;
     pid_t group = -1;
     int threads = 0;
+    bool is_guard = false;
   };
 
   [[nodiscard]] Family family() const {
@@ -43,7 +47,7 @@ class Process {
       return number - 2 < fields.size() ? parse_integer<int>(fields[number - 2]).value_or(-1) : -1;
     };
     return {parse_integer<pid_t>(text.substr(0, text.find(' '))).value_or(0), field(4), field(5),
-            field(20)};
+            field(20), text.find(fmt::format("({}) ", guard_title)) != std::string::npos};
   }
 
   [[nodiscard]] std::vector<pid_t> children(const Family& family) const {
@@ -66,7 +70,11 @@ class Process {
   }
 
   void send(int signal) const {
-    ::syscall(SYS_pidfd_send_signal, directory_.get(), signal, nullptr, 0);
+    siginfo_t info{.si_signo = signal, .si_code = SI_QUEUE};
+    info.si_pid = ::getpid();
+    info.si_uid = ::getuid();
+    info.si_int = guards_mark;
+    ::syscall(SYS_pidfd_send_signal, directory_.get(), signal, &info, 0);
   }
 
  private:
@@ -76,6 +84,33 @@ class Process {
 std::vector<pid_t> own_children() {
   const Process self("self");
   return self.children(self.family());
+}
+
+/// Parents first, so that none starts its next step on seeing a child die.
+void signal_each(const std::vector<pid_t>& spared, std::initializer_list<int> signals,
+                 const std::function<bool(const Process::Family&)>& chosen) {
+  const Process self("self");
+  const auto root = self.family();
+  std::set<pid_t> ours{root.self};
+  auto pending = self.children(root);
+  std::erase_if(pending, [&](pid_t pid) { return std::ranges::count(spared, pid) != 0; });
+  while (!pending.empty()) {
+    const Process process(std::to_string(pending.back()));
+    pending.pop_back();
+    const auto family = process.family();
+    // The number may have passed to a stranger since it was listed.
+    if (!ours.contains(family.parent) || !ours.insert(family.self).second) {
+      continue;
+    }
+    // Listed before the signal, which may hand them to another parent.
+    const auto children = process.children(family);
+    pending.insert(pending.end(), children.begin(), children.end());
+    for (const int signal : signals) {
+      if (chosen(family)) {
+        process.send(signal);
+      }
+    }
+  }
 }
 
 }  // namespace
@@ -113,51 +148,29 @@ bool ProcessTree::reap(const std::function<void(pid_t, int)>& changed) const {
 
 void ProcessTree::signal_parents_group(int signal) const {
   const Process parent(std::to_string(Process("self").family().parent));
-  signal_each({signal}, parent.family().group);
+  const auto group = parent.family().group;
+  signal_each(spared_, {signal}, [&](const Process::Family& one) { return one.group == group; });
 }
 
 void ProcessTree::stop(Instant kill_at) {
   kill_at_ = std::min(kill_at_, kill_at);
   if (!stopping_ && posix::now() < kill_at) {
     // A stopped process cannot act on TERM.
-    signal_each({SIGTERM, SIGCONT});
+    signal_each(spared_, {SIGTERM, SIGCONT}, [](const Process::Family&) { return true; });
   }
   stopping_ = true;
 }
 
 Instant ProcessTree::press() {
   if (posix::now() >= kill_at_) {
-    signal_each({SIGKILL});
+    // The guard of a nested run does no work, and gets a moment to release its own locks.
+    signal_each(spared_, {SIGKILL}, [&](const Process::Family& one) {
+      return !one.is_guard || kill_interval_ == slowest_kills;
+    });
     kill_at_ = posix::now() + kill_interval_;
-    kill_interval_ = std::min(kill_interval_ * 2, 1000ms);
+    kill_interval_ = std::min(kill_interval_ * 2, slowest_kills);
   }
   return kill_at_;
-}
-
-void ProcessTree::signal_each(std::initializer_list<int> signals,
-                              std::optional<pid_t> group) const {
-  const Process self("self");
-  const auto root = self.family();
-  std::set<pid_t> ours{root.self};
-  auto pending = self.children(root);
-  std::erase_if(pending, [&](pid_t pid) { return std::ranges::count(spared_, pid) != 0; });
-  while (!pending.empty()) {
-    const Process process(std::to_string(pending.back()));
-    pending.pop_back();
-    const auto family = process.family();
-    // The number may have passed to a stranger since it was listed.
-    if (!ours.contains(family.parent) || !ours.insert(family.self).second) {
-      continue;
-    }
-    // Listed before the signal, which may hand them to another parent.
-    const auto children = process.children(family);
-    pending.insert(pending.end(), children.begin(), children.end());
-    for (const int signal : signals) {
-      if (!group || family.group == *group) {
-        process.send(signal);
-      }
-    }
-  }
 }
 
 }  // namespace dlock

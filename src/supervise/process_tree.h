@@ -3,12 +3,15 @@
 #include <sys/types.h>
 
 #include <functional>
-#include <optional>
+#include <string_view>
 #include <vector>
 
 #include "core/time.h"
 
 namespace dlock {
+
+/// The guard's process name. It has no "dlock" in it, so that one kill by name misses the guard.
+inline constexpr std::string_view guard_title = "lock-guard";
 
 /// The descendants of this process, however they detach: it adopts their orphans.
 class ProcessTree {
@@ -36,8 +39,6 @@ class ProcessTree {
   Instant press();
 
  private:
-  void signal_each(std::initializer_list<int> signals, std::optional<pid_t> group = {}) const;
-
   std::vector<pid_t> spared_;
   bool stopping_ = false;
   Instant kill_at_ = never;

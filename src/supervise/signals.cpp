@@ -41,7 +41,8 @@ std::optional<Signals::Received> Signals::next() const {
   if (::read(input_.get(), &info, sizeof info) != sizeof info) {
     return std::nullopt;
   }
-  return Received{static_cast<int>(info.ssi_signo), info.ssi_code == SI_KERNEL};
+  return Received{static_cast<int>(info.ssi_signo), info.ssi_code == SI_KERNEL,
+                  info.ssi_code == SI_QUEUE && info.ssi_int == guards_mark};
 }
 
 bool Signals::is_heeded(int signal) const {

@@ -12,6 +12,9 @@ namespace dlock {
 /// TERM, INT, HUP or QUIT: someone wants the job to end.
 bool asks_to_end(int signal);
 
+/// The value that comes with a signal from a guard.
+inline constexpr int guards_mark = 0x646c636b;
+
 /// Turns the signals that dlock passes on, and CHLD, into input, and remembers the caller's
 /// signal state for the job. As an Interrupt it fires on the first that would have ended a process.
 class Signals final : public Interrupt {
@@ -19,6 +22,7 @@ class Signals final : public Interrupt {
   struct Received {
     int number;
     bool from_kernel;  // From the keyboard or a hang-up, rather than from kill().
+    bool from_guard;   // From the guard of an outer run, which signals the job too.
   };
 
   Signals();

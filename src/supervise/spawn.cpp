@@ -57,6 +57,14 @@ Words environment_with(const std::string& variables) {
 
 }  // namespace
 
+pid_t make_process_group() {
+  const pid_t leader = ::vfork();
+  if (leader == 0) {
+    ::_exit(::setpgid(0, 0));  // NOLINT(clang-analyzer-unix.Vfork)
+  }
+  return posix::checked(leader, "start the job");
+}
+
 Spawned spawn(const std::vector<std::string>& command, const std::string& variables,
               std::optional<pid_t> group, const Signals& signals) {
   const auto words = words_of(command);

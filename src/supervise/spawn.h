@@ -15,11 +15,14 @@ struct Spawned {
   int exec_error;  // If not 0, the child has exited instead.
 };
 
-/// Starts `command` in the process group `group`, where 0 is a new one and nothing is ours. It
+/// A new process group, whose leader has exited and must not be reaped before the group is joined.
+/// A job that led its group could not call setsid(), and setsid(1) would fork and return at once.
+pid_t make_process_group();
+
+/// Starts `command` in the process group `group`, or else in ours. It
 /// gets the caller's signal state, and dies with this process. Throws if there can be no child.
 /// `variables` are as in Order::Kind::start.
 Spawned spawn(const std::vector<std::string>& command, const std::string& variables,
- std::optional<pid_t> group,
-              const Signals& signals);
+              std::optional<pid_t> group, const Signals& signals);
 
 }  // namespace dlock

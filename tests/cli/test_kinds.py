@@ -96,14 +96,22 @@ def test_losing_one_name_stops_the_job_and_frees_the_others(dlock, store, name):
     assert dlock.is_free(a)
 
 
-def test_name_lost_while_waiting_for_another_is_taken_again(dlock, name):
+def test_name_lost_while_waiting_for_another_is_taken_again(dlock, store, name):
     a, b = f"{name}-a", f"{name}-b"
     blocker = dlock.hold(b)
     both = dlock.queue(a, b)
-    dlock("break", a, "--all", "--now").expect(0)
+    store.drop(a)
     thief = dlock.contend("-n", a)
     wait_for(lambda: thief.granted or not thief.running, "the thief's attempt")
     blocker.finish()
     stays(lambda: not (both.granted and thief.granted), "they do not overlap", 0.7)
     thief.finish()
     both.wait_granted().finish().expect(0)
+
+
+def test_break_ends_a_run_that_still_waits_for_its_next_name(dlock, name):
+    a, b = f"{name}-a", f"{name}-b"
+    dlock.hold(b)
+    both = dlock.queue(a, b)
+    dlock("break", a, "--all").expect(0)
+    both.wait().expect(LOST, "broken")

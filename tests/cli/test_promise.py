@@ -154,3 +154,12 @@ def test_job_that_keeps_forking_cannot_escape(local, name):
     successor = queue_successor(local, name)
     run.send(signal.SIGKILL)
     successor.wait().expect(0)
+
+
+@pytest.mark.needs("leased")
+def test_lease_that_fails_while_the_job_is_out_of_time_is_a_loss(proxied, proxy, name):
+    job = "trap 'echo stopping' TERM; while :; do sleep 0.1; done"
+    run = proxied.start("run", name, "--ttl", "2s", "--max-time", "500ms", "--", "sh", "-c", job)
+    wait_for(lambda: run.out, "the TERM")
+    proxy.freeze()
+    run.wait().expect(LOST)

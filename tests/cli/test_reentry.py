@@ -105,3 +105,8 @@ def test_release_ends_the_innermost_acquire_and_never_a_run(dlock, name, kind):
     run.finish().expect(0)
     wait_for(lambda: not dlock.survivors(), "the keepers to end")
     assert dlock.is_free(name)
+
+
+def test_nested_run_finds_the_store_of_the_outer_claim(dlock, name):
+    outer = dlock.hold(name)
+    assert around(dlock, outer).with_env(DLOCK_BACKEND=None).hold("-n", name).token == outer.token

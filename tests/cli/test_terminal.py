@@ -118,3 +118,17 @@ def test_colour_is_for_terminals_without_no_color(local, name):
         terminal = Terminal(local.with_env(**variables), BINARY, "status", name)
         terminal.expect("holding")
         assert ("\x1b[32m" in terminal.screen) == coloured
+
+
+def test_ctrl_c_reaches_a_command_that_has_left_the_group(local, name):
+    terminal = Terminal(local, BINARY, "run", name, "--", "timeout", "600", "sh", "-c", "echo ready; sleep 600")
+    terminal.expect("ready")
+    terminal.type(CTRL_C)
+    terminal.process.wait().expect(128 + signal.SIGINT)
+
+
+def test_suspended_job_ends_with_its_shell(local, name):
+    terminal, _ = suspend_a_job(local, name, "30s")
+    terminal.process.send(signal.SIGKILL)
+    wait_for(lambda: not local.survivors(), "the job to end")
+    assert local.is_free(name)

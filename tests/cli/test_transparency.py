@@ -1,6 +1,7 @@
 """A job behaves as it would without dlock."""
 
 import os
+import select
 import signal
 import subprocess
 
@@ -144,3 +145,25 @@ def test_children_from_before_exec_are_not_the_jobs(local, name):
     processes.send(guard, signal.SIGKILL)
     run.wait().expect(70, "guard")
     assert local.survivors() == [helper]
+
+
+def test_setsid_as_the_command_does_not_slip_out_of_the_lock(local, name):
+    assert local("run", name, "--", "setsid", "sh", "-c", "sleep 0.1; echo done; exit 3").expect(3).out == "done\n"
+    run = local.start("run", name, "--", "setsid", "sh", "-c", "echo; exec sleep 600")
+    wait_for(lambda: run.out, "the job")
+    run.send(signal.SIGTERM)
+    run.wait().expect(128 + signal.SIGTERM)
+
+
+def test_pipe_that_the_job_closes_is_seen_to_close(local, name):
+    run = local.start("run", name, "--", "sh", "-c", "exec >&-; read line", stdout=subprocess.PIPE)
+    assert select.select([run.popen.stdout], [], [], 30)[0] and run.popen.stdout.read() == b"" and run.running
+
+
+def test_job_of_a_nested_run_gets_one_term_and_its_lock_is_freed(dlock, name):
+    inner = ["dlock", "run", f"{name}-inner", "--ttl", "40s", "--", "python3", "-c", COUNTING_JOB]
+    run = dlock.start("run", name, "--grace", "2s", "--", *inner)
+    wait_for(lambda: run.out, "the job")
+    dlock("break", name, "--all").expect(0)
+    assert run.wait().out.split() == ["ready", "15"]
+    dlock("run", "-w", "10s", f"{name}-inner", "--", "true").expect(0)

@@ -19,6 +19,13 @@ MISTAKES = {
     f"-n run {JOB}": "the command is first",
     "run touch ran": "'--' is required",
     "run a ls -l": "'--' is required",
+    "run backup du -sh /tmp": "'--' is required",
+    "run backup ssh -V": "'--' is required",
+    "run backup curl -E": "'--' is required",
+    "fence --token 1 f df -h": "'--' is required",
+    "acquire a --owner --no-keeper": "--owner has no value",
+    f"acquire a {JOB}": "'dlock run' does",
+    f"run -b file://~/locks {JOB}": "three slashes",
     "run a --": "no command after",
     f"run --timeout 5 {JOB}": "--wait",
     f"run --tll 5 {JOB}": "--ttl",
@@ -89,7 +96,7 @@ def test_input_as_people_type_it_works(local, tmp_path):
     local.hold("a")
     for url in (f"FILE://{tmp_path}/locks", f"file://{tmp_path}/locks/", f" file://{tmp_path}/locks\r"):
         assert local.via(url).status("a")["held"]
-    local("run", "b", "--ttl=5min", "-w1", "--wait", "2 S", "--note", "--help", "--", "false").expect(1)
+    local("run", "b", "--ttl=5min", "-w1", "--wait", "2 S", "--note=--help", "--", "false").expect(1)
     local("status", "--", "-name").expect(0)
 
 
@@ -129,6 +136,8 @@ def test_password_file_that_is_missing_or_endless(local):
         "status a --password=MARKER",
         "status a --password MARKER",
         "status a -pMARKER",
+        "run redis://:MARKER@127.0.0.1:1 a -- true",
+        "status redis://:MARKER@127.0.0.1:1",
         "status a redis://:MARKER@127.0.0.1:1",
         "--backend=redis://:MARKER@127.0.0.1:1 status",
         "redis://:MARKER@127.0.0.1:1",

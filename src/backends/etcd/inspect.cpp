@@ -33,6 +33,7 @@ class Inspector {
       visit(listed[index], deadline_.capped(now + (deadline_.at - now) / shares));
     }
     check_clusters();
+    check_version();
     check_lease(ttl, voters);
     return std::move(found_);
   }
@@ -83,6 +84,18 @@ class Inspector {
       add(Level::risk, "several-clusters",
           "the URL lists members of different clusters, and each would grant the same lock",
           "list the members of one cluster");
+    }
+  }
+
+  /// dlock reads in transactions, which these releases refuse when full and can crash on if
+  /// cancelled.
+  void check_version() {
+    const auto version = found_.version.value_or("");
+    const auto patch = parse_integer<int>(split(version, '.').back()).value_or(0);
+    if ((version.starts_with("3.4.") && patch < 23) || (version.starts_with("3.5.") && patch < 7)) {
+      add(Level::note, "old-version",
+          "this release can crash on a cancelled read, or stop every job when it is full",
+          "upgrade to 3.4.23, 3.5.7 or later");
     }
   }
 

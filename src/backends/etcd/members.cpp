@@ -113,6 +113,7 @@ class Members::Race {
   struct Lane {
     std::optional<Attempt> attempt;
     std::string failure;
+    bool refused = false;
   };
 
   void enter(std::unique_ptr<Connection> connection) {
@@ -144,13 +145,25 @@ class Members::Race {
       }
       return lane.attempt->complete();
     } catch (const NoAnswer& failure) {
-      members_.trace_(failure.what());
-      lane.failure = failure.what();
-      count_if_stray(lane);
-      lane.attempt.reset();
-      next_start_ = posix::now() + (untried_ > 0 ? 0ms : patience_);
-      return false;
+      fail(lane, failure.what());
+    } catch (const Error& refusal) {
+      lane.refused = true;
+      fail(lane, refusal.what());
+      // One member's bad certificate must not hide the others, but most members' is final.
+      const auto refusals = std::ranges::count(lanes_, true, &Lane::refused);
+      if (static_cast<std::size_t>(refusals) * 2 > lanes_.size()) {
+        throw;
+      }
     }
+    return false;
+  }
+
+  void fail(Lane& lane, const std::string& why) {
+    members_.trace_(why);
+    lane.failure = why;
+    count_if_stray(lane);
+    lane.attempt.reset();
+    next_start_ = posix::now() + (untried_ > 0 ? 0ms : patience_);
   }
 
   void count_if_stray(const Lane& lane) {

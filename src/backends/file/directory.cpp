@@ -144,11 +144,26 @@ OpenFile Directory::examined(const std::string& file, posix::Fd descriptor) cons
   if (!is_open && errno != ELOOP && errno != EISDIR && errno != ENXIO) {
     throw failure("open", file);
   }
-  if (!is_open || !S_ISREG(opened.status.st_mode) || opened.status.st_nlink > 1) {
-    throw Error(Error::Kind::denied, fmt::format("{} is a link, or not a plain file", shown(file)),
-                "remove it, or use another name");
+  // Where no one else can write, a second link is only that of a snapshot.
+  const bool may_be_planted =
+      opened.status.st_nlink > 1 && (status_.st_mode & (S_IWGRP | S_IWOTH)) != 0;
+  if (!is_open || !S_ISREG(opened.status.st_mode) || may_be_planted) {
+    throw not_plain(file);
   }
   return opened;
+}
+
+bool Directory::still_has(const std::string& file, OpenFile& opened) const {
+  struct stat current {};
+  const bool same = ::fstatat(descriptor(), file.c_str(), &current, AT_SYMLINK_NOFOLLOW) == 0 &&
+                    posix::is_same_file(current, opened.status);
+  opened.status = current;
+  return same;
+}
+
+Error Directory::not_plain(const std::string& file) const {
+  return {Error::Kind::denied, fmt::format("{} is a link, or not a plain file", shown(file)),
+          "remove it"};
 }
 
 mode_t Directory::mode_for_sharing() const {
@@ -184,7 +199,8 @@ std::vector<std::string> Directory::files() const {
 Error Directory::failure(std::string_view action, const std::string& file, int number) const {
   auto error = posix::failure(fmt::format("{} {}", action, shown(file)), number);
   if (error.kind == Error::Kind::denied) {
-    error.remedy = "users who share a lock need a directory that is their group's, with mode 2775";
+    error.remedy = fmt::format(
+        "{}; users who share a lock need one of their group's, with mode 2775", choose_another);
   }
   return error;
 }

@@ -42,6 +42,9 @@ class Directory {
   /// For reading and writing. A new file gets exactly `mode`.
   [[nodiscard]] OpenFile open_or_make(const std::string& file, mode_t mode) const;
 
+  /// Whether `file` is still the one that was opened. Brings its status up to date.
+  [[nodiscard]] bool still_has(const std::string& file, OpenFile& opened) const;
+
   /// Lets those write to a file who could delete it anyway.
   [[nodiscard]] mode_t mode_for_sharing() const;
 
@@ -57,6 +60,7 @@ class Directory {
   [[nodiscard]] Error failure(std::string_view action, const std::string& file,
                               int number = errno) const;
 
+  [[nodiscard]] Error not_plain(const std::string& file) const;
   [[nodiscard]] std::string shown(const std::string& file) const;
 
  private:

@@ -71,9 +71,10 @@ QueueFile::QueueFile(const Directory& directory, const Name& name, Access access
     }
     file_ = std::move(*opened);
     lock(deadline);
-    posix::checked(::fstat(descriptor(), &file_.status), "examine a lock file");
-  } while (file_.status.st_nlink == 0);
-  load();
+  } while (!directory.still_has(name_, file_));
+  if (!load() && file_.status.st_nlink > 1) {
+    throw directory.not_plain(name_);
+  }
 }
 
 void QueueFile::lock(Deadline deadline) {
@@ -88,9 +89,10 @@ void QueueFile::lock(Deadline deadline) {
   }
 }
 
-void QueueFile::load() {
+/// False if the file is empty, or not a queue.
+bool QueueFile::load() {
   if (file_.status.st_size == 0) {
-    return;
+    return false;
   }
   const auto read = [&](std::size_t offset, std::size_t length) {
     auto bytes = read_at(descriptor(), offset, length);
@@ -105,11 +107,12 @@ void QueueFile::load() {
     if (auto rows = parse_rows(text); rows && text.size() == header->length) {
       header_ = *header;
       rows_ = std::move(*rows);
-      return;
+      return true;
     }
   }
   // A power cut can tear a file, and then its holder is gone too.
   damaged_ = !written_before_boot(file_.status);
+  return false;
 }
 
 bool QueueFile::is_alive(const Row& row) const {

@@ -59,7 +59,7 @@ class QueueFile {
   [[nodiscard]] int descriptor() const { return file_.descriptor.get(); }
   [[nodiscard]] bool is_alive(const Row& row) const;
   void lock(Deadline deadline);
-  void load();
+  bool load();
   Row& row(Token serial);
   void ring_removal(Token serial);
 

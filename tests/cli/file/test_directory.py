@@ -126,7 +126,7 @@ def test_another_users_record_or_link_is_not_trusted(local, public):
 
 
 @pytest.mark.root
-@pytest.mark.parametrize("processes_allowed", [1, 2])
+@pytest.mark.parametrize("processes_allowed", [1, 2, 3])
 def test_failed_fork_is_a_clear_error_and_frees_the_lock(local, public, processes_allowed):
     limits = ["prlimit", f"--nproc={processes_allowed}"]
     uid = random.SystemRandom().randrange(55000, 60000)
@@ -187,3 +187,13 @@ def test_full_or_read_only_disk_runs_no_job_and_loses_no_token(local):
     first, *failures, last, fence = result.out.splitlines()
     assert failures == [f"status {IO}"] * 3 and "Read-only" in result.err
     assert int(last) > int(first) and fence.split()[-1] == "6"
+
+
+def test_snapshot_by_hard_links_disturbs_nothing(local):
+    local("run", "a", "--", "sh", "-c", "cp -al locks snapshot; sleep 0.6; dlock run b -- true").expect(0)
+    assert local.is_free("a")
+
+
+@pytest.mark.root
+def test_keeper_refuses_a_process_that_it_could_not_signal(local, public):
+    as_user(local, public, 54001, "acquire", "a", "--pid", os.getpid()).wait().expect(DENIED, "another user's")
