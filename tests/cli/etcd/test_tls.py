@@ -89,3 +89,8 @@ def test_the_wrong_scheme_for_a_port_is_no_answer(store, shared_store, local):
     plain = shared_store(EtcdStore)
     for url in (EtcdStore.url(store), plain.url().replace("etcd:", "etcds:")):
         local.via(url)("run", "--connect-timeout", "500ms", "tls", "--", "true").expect(UNAVAILABLE)
+
+
+def test_one_bad_certificate_does_not_hide_the_other_members(store, dlock, tmp_path):
+    with EtcdWithTls(tmp_path / "stranger") as stranger:
+        run(dlock, store.url([*stranger.ports, *store.ports])).expect(0)
