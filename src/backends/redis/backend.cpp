@@ -78,7 +78,7 @@ class RedisBackend final : public ScriptedBackend {
     OwnClaim* own = session().find(name);
     const Node* node = router_.node_to_listen_on(keys(name));
     if (own == nullptr || own->lost || node == nullptr) {
-      return look(name, deadline);
+      return look(name, for_request(deadline));
     }
     const auto watched = describe(blockers);
     const auto topic = keys(name).wake_list(own->claim.id) + " " + watched;
@@ -94,12 +94,12 @@ class RedisBackend final : public ScriptedBackend {
       }
       auto answer = outcome == Listener::Outcome::answered ? heard() : std::nullopt;
       if (!answer) {
-        return look(name, deadline);
+        return look(name, for_request(deadline));
       }
       if (answer->result.kind != Reply::Kind::integer) {
         // Behind Sentinel a grant must be checked with them, as look() does.
         if (router_.sentinels()) {
-          return look(name, deadline);
+          return look(name, for_request(deadline));
         }
         return take_view(*own, {std::vector{std::move(*answer)}});
       }

@@ -16,6 +16,11 @@ using State = OwnClaim::State;
 
 // A process that exits resets its connections, and a server then drops what it has not yet read.
 constexpr Millis linger_for_writes = 100ms;
+
+// Only a server's answer shows that it lacks the script or the claim, which it is then given.
+constexpr Millis linger_for_renewals = 100ms;
+
+constexpr Millis longest_request_in_wait = 1s;
 constexpr Millis holder_sleep = 30s;
 
 /// A lock as the answers to a `read` show it.
@@ -128,7 +133,7 @@ Standing ScriptedBackend::renew(Deadline deadline) {
     return {};
   }
   const Instant sent = posix::now();
-  const auto answers = ask_about_all(claims, "renew", {}, deadline);
+  const auto answers = ask_about_all(claims, "renew", {.linger = linger_for_renewals}, deadline);
   bool extended = false;
   std::optional<Tally> in_doubt;
   for (std::size_t index = 0; index < claims.size(); ++index) {
@@ -304,7 +309,11 @@ void ScriptedBackend::withdraw(const OwnClaim& own,
 }
 
 Request ScriptedBackend::withdrawal(const OwnClaim& own) const {
-  return {keys(own.name), {"withdraw", own.claim.id.text()}};
+  return {keys(own.name), {"withdraw", own.claim.id.text(), std::to_string(own.try_number)}};
+}
+
+Deadline ScriptedBackend::for_request(Deadline wait) {
+  return wait.capped(posix::now() + longest_request_in_wait);
 }
 
 bool ScriptedBackend::agree_on(OwnClaim& own, const Command& words, Deadline deadline) {

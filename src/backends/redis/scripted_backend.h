@@ -58,6 +58,9 @@ class ScriptedBackend : public Backend {
 
   [[nodiscard]] Request withdrawal(const OwnClaim& own) const;
 
+  /// For a request in the course of a wait, whose own deadline may never come.
+  static Deadline for_request(Deadline wait);
+
   /// The argument that lets the script leave unread what this claim need not see.
   static std::string brevity(const Claim& claim) { return claim.limit == 1 ? "1" : "0"; }
 

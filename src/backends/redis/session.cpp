@@ -38,8 +38,10 @@ OwnClaim& Session::enrol(const Name& name, const Claim& claim) {
   if (auto* own = find(name)) {
     return *own;
   }
-  return claims_.emplace_back(
+  OwnClaim& own = claims_.emplace_back(
       OwnClaim{name, claim, claim.encode(), std::vector<OwnClaim::Copy>(servers_)});
+  begin_try(own);
+  return own;
 }
 
 void Session::forget(const Name& name) {
@@ -92,6 +94,7 @@ bool Session::has_ended() const {
 }
 
 Request Session::request(const OwnClaim& own, std::size_t server, const Command& words) const {
+  const bool holds_alone = own.is_granted() && !own.lost && own.claim.mode == Mode::exclusive;
   Command all{words.front(),
               own.claim.id.text(),
               std::to_string(server),
@@ -102,7 +105,9 @@ Request Session::request(const OwnClaim& own, std::size_t server, const Command&
               std::to_string(settings_.ttl.count()),
               own.encoded,
               std::to_string(own.version),
-              own.claim.mode == Mode::shared ? "1" : "0"};
+              own.claim.mode == Mode::shared ? "1" : "0",
+              holds_alone ? "1" : "0",
+              std::to_string(own.try_number)};
   all.insert(all.end(), words.begin() + 1, words.end());
   return {LockKeys(settings_.prefix, own.name), std::move(all), true};
 }

@@ -27,6 +27,7 @@ struct OwnClaim {
   std::vector<Copy> copies;
   Token ticket;
   std::int64_t version = 1;
+  std::int64_t try_number = 0;  // The servers ignore what comes late from an earlier try.
   State state = State::unanswered;
   bool lost = false;
   bool changed = false;       // The servers have a later version.
@@ -51,6 +52,10 @@ class Session {
 
   /// The claim on `name`, which is added if there is none.
   OwnClaim& enrol(const Name& name, const Claim& claim);
+
+  /// From here on, nothing that was sent about `own` before can change it on a server.
+  void begin_try(OwnClaim& own) { own.try_number = ++tries_; }
+
   void forget(const Name& name);
   void clear();
 
@@ -77,6 +82,7 @@ class Session {
   const Settings& settings_;
   std::size_t servers_;
   std::list<OwnClaim> claims_;
+  std::int64_t tries_ = 0;
   std::optional<Instant> lease_from_;
   Instant last_renewal_{};
 };

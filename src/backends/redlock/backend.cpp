@@ -66,7 +66,7 @@ class RedlockBackend final : public redis::ScriptedBackend {
   std::optional<View> await_turn(const Name& name, const Blockers& /*blockers*/,
                                  Deadline deadline) override {
     if (!is_refused(name)) {
-      return look(name, deadline);
+      return look(name, for_request(deadline));
     }
     // A try that the deadline cuts short would look like an outage, so it is left to the next call.
     const bool was_due = posix::now() >= refused_->try_at;
@@ -76,7 +76,7 @@ class RedlockBackend final : public redis::ScriptedBackend {
       posix::sleep_until(deadline);
       return std::nullopt;
     }
-    return contend(deadline);
+    return contend(for_request(deadline));
   }
 
   Standing leave(Deadline deadline) override {
@@ -143,6 +143,7 @@ class RedlockBackend final : public redis::ScriptedBackend {
   }
 
   Ballot vote(OwnClaim& own, Deadline deadline) {
+    session().begin_try(own);
     own.ticket = {};
     own.state = OwnClaim::State::unanswered;
     const redis::Command words{"vote", std::to_string(vote_lifetime().count())};

@@ -37,6 +37,25 @@ def test_a_job_outlasts_a_restart_and_no_one_gets_in(start, local, kind):
     assert waiter.token > holder.token
 
 
+@pytest.mark.parametrize("holder_in_snapshot", [False, True], ids=["put-back", "intact"])
+def test_a_holder_drops_a_released_claim_that_a_snapshot_revives(start, local, holder_in_snapshot):
+    store = start(RedisStore)
+    unguarded = local.via(store.url())
+    dlock = local.via(store.url(restart_guard=3))
+    released = unguarded("acquire", "a", "--no-keeper", "--ttl", "30m").expect(0).out.strip()
+    store.node.admin.save()
+    holder = dlock.queue("a")
+    if holder_in_snapshot:
+        store.node.admin.save()
+    dlock("release", "a", "--token", released).expect(0)
+    holder.wait_granted()
+    store.node.restart()
+    holder.wait_for_renewals(2)
+    assert [claim["token"] for claim in dlock.status("a")["holders"]] == [holder.token]
+    holder.finish().expect(0)
+    assert dlock.is_free("a")
+
+
 def test_a_job_that_ends_just_after_a_restart_succeeds(start, local):
     store = start(RedisStore)
     holder = local.via(store.url(restart_guard=3)).hold("a")

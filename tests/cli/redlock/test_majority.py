@@ -6,6 +6,7 @@ from support.dlock import BUSY, LOST, UNAVAILABLE, USAGE
 from support.proxy import Proxy
 from support.server import free_port
 from support.stores.redis import helper_key, key_of
+from support.stores.redis_detour import Detour
 from support.waiting import stays, wait_for
 
 pytestmark = pytest.mark.only("redlock")
@@ -133,3 +134,33 @@ def test_one_server_never_votes_twice(store, local, name):
         dlock = local.via(store.url([store.ports[0], *alias.ports, free_port()]))
         dlock("run", name, "--", "true").expect(USAGE, "are the same server")
     assert store.leftovers(name) == []
+
+
+@pytest.mark.parametrize("operation", ["vote", "confirm"])
+def test_what_comes_late_from_an_earlier_try_leaves_the_grant_alone(store, dlock, name, operation):
+    with Detour(store.ports, operation) as detour:
+        holder = dlock.via(store.url(detour.ports)).hold(name)
+        assert detour.stranded
+        detour.deliver()
+        assert not dlock.is_free(name)
+        assert [claim["token"] for claim in dlock.status(name)["holders"]] == [holder.token]
+        holder.finish().expect(0)
+
+
+def test_a_waiter_gives_69_when_the_nodes_stay_silent(dlock, proxied, proxy, name):
+    dlock.hold(name)
+    waiter = proxied.contend("--ttl", "2", name)
+    wait_for(lambda: proxy.requests > 20, "a second try")
+    proxy.freeze()
+    waiter.wait().expect(UNAVAILABLE)
+
+
+def test_a_slower_node_gets_the_claim_back_after_a_restart(own_store, local):
+    *quick, slow = own_store.nodes[:3]
+    with Proxy([slow.port], delay=0.02) as path:
+        holder = local.via(own_store.url([*(node.port for node in quick), *path.ports])).hold("-v", "a")
+        slow.restart()
+        wait_for(lambda: copies(own_store, "a") == 3, "a copy on the slower node")
+        quick[0].kill()
+        holder.wait_for_renewals(2)
+        holder.finish().expect(0)

@@ -3,16 +3,27 @@
 local operations = {}
 
 -- Takes the arguments that describe the caller's claim, and passes on the rest.
+--
+-- A request on a connection that the caller has given up can arrive after any that it sent later.
+-- So each names its try, and a later try replaces an earlier one whichever comes first.
 local function own_operation(operation)
-  return function(id, server, seen_gate, seen_run, restore, ticket, ttl, text, version, shares, ...)
+  return function(id, server, seen_gate, seen_run, restore, ticket, ttl, text, version, shares,
+      holds_alone, try, ...)
     local stored_by = not unused and call('HGET', claims_key, id .. ':server')
     if stored_by and stored_by ~= server then
       return redis.error_reply('TWIN ' .. stored_by)
     end
+    local stored_try = stored_by and try_of(id)
+    if stored_try and stored_try > tonumber(try) then
+      return false
+    elseif stored_try and stored_try < tonumber(try) then
+      drop(id)
+    end
     return operation({
       id = id, ttl = tonumber(ttl), text = text, version = version, shares = shares,
       server = server, ticket = tonumber(ticket), gate = seen_gate, run = seen_run,
-      restore = restore, stored = stored_by and score(queue_key, id),
+      restore = restore, holds_alone = holds_alone == '1', try = try,
+      stored = stored_by and score(queue_key, id),
     }, ...)
   end
 end
@@ -32,6 +43,13 @@ local function place(claim)
   claim.stored = claim.ticket
 end
 
+-- A request that comes after the claim was detached must leave its new lease alone.
+local function prolong(claim)
+  if not is_detached(claim.id) then
+    set_lease(claim.id, claim.ttl)
+  end
+end
+
 -- Gives a Redlock node a claim that a majority has, or the token that a vote there still lacks.
 local function spread(claim)
   local latest = last_token()
@@ -42,8 +60,7 @@ local function spread(claim)
 end
 
 -- Puts the claim back first, where the caller allows that and it is safe.
-local function is_intact(claim)
-  is_closed() -- The caller keeps the server's run, for the next time.
+local function find_or_restore(claim)
   if claim.restore == 'where-free' and (claim.stored or 0) == 0 then
     spread(claim)
   end
@@ -61,6 +78,23 @@ local function is_intact(claim)
   return true
 end
 
+-- All that was ahead of an exclusive holder had gone when it was granted, so what is there after a
+-- restart has come back from a snapshot.
+local function drop_revived(claim)
+  for _, id in ipairs(call('ZRANGEBYSCORE', queue_key, '(0', '(' .. digits(claim.ticket))) do
+    drop(id)
+  end
+end
+
+local function is_intact(claim)
+  local restarted = is_closed() -- Always asked: the caller keeps the server's run for next time.
+  local intact = find_or_restore(claim)
+  if intact and restarted and claim.holds_alone then
+    drop_revived(claim)
+  end
+  return intact
+end
+
 local function view(claim, brief)
   -- A write, so that WAIT tells whether this server still has its replicas when it grants.
   expiry_is_stale = true
@@ -69,8 +103,8 @@ end
 
 local function renew(claim)
   local intact = is_intact(claim)
-  if claim.stored and not is_detached(claim.id) then
-    set_lease(claim.id, claim.ttl)
+  if claim.stored then
+    prolong(claim)
   end
   return intact
 end
@@ -81,7 +115,7 @@ operations.join = own_operation(function(claim, brief)
     return false
   end
   if claim.stored then
-    set_lease(claim.id, claim.ttl)
+    prolong(claim)
   else
     claim.ticket = next_token()
     set_last_token(claim.ticket)
@@ -95,7 +129,11 @@ operations.reenter = own_operation(function(claim, outer)
   if not gate or not (claim.stored or version_of(outer)) then
     return false
   end
-  place(claim)
+  if claim.stored then
+    prolong(claim)
+  else
+    place(claim)
+  end
   return true
 end)
 

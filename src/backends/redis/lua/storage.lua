@@ -84,7 +84,7 @@ local function add(claim, ticket, ttl)
   local id = claim.id
   call('ZADD', queue_key, digits(ticket), id)
   call('HSET', claims_key, id, claim.text, id .. ':version', claim.version,
-    id .. ':server', claim.server, id .. ':shares', claim.shares)
+    id .. ':server', claim.server, id .. ':shares', claim.shares, id .. ':try', claim.try)
   set_lease(id, ttl)
 end
 
@@ -92,7 +92,7 @@ end
 local function drop(id)
   wake_watchers(id)
   stop_watching(id)
-  call('HDEL', claims_key, id, id .. ':version', id .. ':server', id .. ':shares',
+  call('HDEL', claims_key, id, id .. ':version', id .. ':server', id .. ':shares', id .. ':try',
     id .. ':detached', id .. ':watchers', id .. ':watching')
   call('ZREM', leases_key, id)
   expiry_is_stale = true
@@ -102,6 +102,11 @@ end
 -- Nil if there is no such claim.
 local function version_of(id)
   return tonumber(call('HGET', claims_key, id .. ':version'))
+end
+
+-- Which of its owner's tries stored the claim. Nil if there is no such claim.
+local function try_of(id)
+  return tonumber(call('HGET', claims_key, id .. ':try'))
 end
 
 local function is_detached(id)

@@ -3,6 +3,9 @@
 -- Returns the least token that this node accepts, the entries that refuse the claim, or false
 -- while the restart guard lasts.
 operations.vote = own_operation(function(claim, ttl)
+  if (claim.stored or 0) > 0 then
+    return false -- Its own confirmation has overtaken it.
+  end
   if not claim.stored and not has_room_for(claim) then
     call('SET', stem .. 'wanted', 1, 'PX', 5000)
     return entries()
@@ -22,6 +25,6 @@ operations.confirm = own_operation(function(claim)
 end)
 
 -- With no notice: waiters that woke each other with their failures would never rest.
-function operations.withdraw(id)
-  return drop(id)
+function operations.withdraw(id, try)
+  return (try_of(id) or 0) <= tonumber(try) and drop(id)
 end
