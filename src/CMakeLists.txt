@@ -8,4 +8,9 @@ add_subdirectory(cli)
 
 add_executable(dlock main.cpp)
 target_link_libraries(dlock PRIVATE dlock_cli)
+if(NOT DLOCK_SHARED_LIBRARIES)
+  target_sources(dlock PRIVATE cli/no_standard_streams.cpp)
+  target_link_options(dlock PRIVATE
+    LINKER:--wrap=_ZNSt8ios_base4InitC1Ev,--wrap=_ZNSt8ios_base4InitD1Ev)
+endif()
 install(TARGETS dlock)

@@ -28,8 +28,8 @@ def wrap(lab: Lab) -> None:
     def rows() -> Rows:
         for store in lab.stores():
             name, peer = lab.peer(store)
-            commands = {"dlock": dlock(store.url(), "run", "a", "--", TRUE), "peer": [*peer, TRUE], "true": [TRUE]}
-            times = time_commands(commands, 300 if store.leased else 2000)
+            ours = dlock(store.url(), "run", "a", "--", TRUE)
+            times = time_commands({"dlock": ours, "peer": [*peer, TRUE], "true": [TRUE]}, 300 if store.leased else 2000)
             floor = times["true"].median + _pair_ms(store)
             yield store.kind, times["dlock"], name, times["peer"], times["peer"].median / times["dlock"].median, floor
 

@@ -61,8 +61,6 @@ def interleaved(contenders: Mapping[str, Callable[[], float]], rounds: int) -> d
     for number in range(-max(rounds // 10, 1), rounds):
         first = number % len(names)
         for name in names[first:] + names[:first]:
-            # The tail of one contender, such as a server's commit, must not be charged to the next.
-            time.sleep(0.002)
             elapsed = contenders[name]()
             if number >= 0:
                 samples[name].values.append(elapsed)

@@ -113,7 +113,7 @@ class Checker:
         greatest: dict[tuple[str, object], Run] = {}
         for job in self._jobs:
             own = "exclusive" if job.limit == 1 else job.job("slot")
-            rivals = ["any"] if job.limit == 1 else ["exclusive"] + ([own] if own != -1 else [])
+            rivals: list[object] = ["any"] if job.limit == 1 else ["exclusive"] if own == -1 else ["exclusive", own]
             lock = job.invoke["locks"][0]
             for earlier in filter(None, (greatest.get((lock, rival)) for rival in rivals)):
                 if earlier.job("token") >= job.job("token"):

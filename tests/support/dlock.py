@@ -11,7 +11,7 @@ import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from support import processes
 from support.waiting import PATIENCE, wait_for
@@ -47,7 +47,7 @@ class Process:
     def __init__(self, command: list[str], stem: Path, **popen: Any):
         self._out, self._err = stem.with_suffix(".out"), stem.with_suffix(".err")
         with self._out.open("wb") as out, self._err.open("wb") as err:
-            defaults = {"stdin": subprocess.PIPE, "stdout": out, "stderr": err, "start_new_session": True}
+            defaults: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": out, "stderr": err, "start_new_session": True}
             self.popen = subprocess.Popen(command, **(defaults | popen))
         self.pid = self.popen.pid
         self.name = stem.name
@@ -128,16 +128,19 @@ class Holder(Process):
         return int(self._started.read_text().split()[index])
 
 
+P = TypeVar("P", bound=Process)
+
+
 class Dlock:
     """Starts dlock on one store, in a scratch folder, and ends all that it started."""
 
     def __init__(self, url: str, directory: Path):
         self.directory = directory
-        self._marker = f"DLOCK_TEST_OWNER={uuid.uuid4().hex}"
+        self._owner = uuid.uuid4().hex
         self._numbers = itertools.count()
         self._started: list[Process] = []
         self.env = {key: value for key, value in os.environ.items() if key.endswith("SAN_OPTIONS")}
-        self.env |= dict([self._marker.split("=")], PATH=f"{BUILD}:/usr/bin:/bin", DLOCK_BACKEND=url)
+        self.env |= {"DLOCK_TEST_OWNER": self._owner, "PATH": f"{BUILD}:/usr/bin:/bin", "DLOCK_BACKEND": url}
 
     @property
     def url(self) -> str:
@@ -185,7 +188,7 @@ class Dlock:
         return self.until_waiting(self.contend("-v", *arguments, **popen))
 
     @staticmethod
-    def until_waiting(process: Any) -> Any:
+    def until_waiting(process: P) -> P:
         """For a process that was started with -v."""
         wait_for(lambda: "waiting for" in process.err or not process.running, "a waiter to queue")
         assert "waiting for" in process.err, process.wait()
@@ -201,7 +204,7 @@ class Dlock:
 
     def survivors(self) -> list[int]:
         """Every live process that this object started, however it has detached since."""
-        return processes.marked(self._marker)
+        return processes.marked(f"DLOCK_TEST_OWNER={self._owner}")
 
     def close(self) -> None:
         def all_dead() -> bool:

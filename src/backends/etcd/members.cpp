@@ -180,7 +180,7 @@ class Members::Race {
   }
 
   std::vector<Reply> won_by(std::size_t member) {
-    if (member != members_.preferred_) {
+    if (std::exchange(members_.last_to_answer_, member) != member) {
       members_.trace_("moved to the etcd member " + members_.endpoints_[member].text());
     }
     auto replies = lanes_[member].attempt->take_replies();

@@ -53,6 +53,7 @@ class Members {
   std::shared_ptr<net::TlsContext> tls_;
   Trace trace_;
   std::size_t preferred_ = 0;
+  std::size_t last_to_answer_ = 0;
   std::unique_ptr<Connection> connection_;  // To the preferred member.
   Millis last_latency_{};
   std::size_t stray_writes_ = 0;

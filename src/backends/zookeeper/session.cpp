@@ -127,7 +127,10 @@ View Session::look(const Name& name, Deadline deadline) {
   if (own == nullptr) {
     return {};
   }
-  auto view = in_session(deadline, [&](Tree& tree) { return view_of(tree, name, *own); });
+  auto view = in_session(deadline, [&](Tree& tree) {
+    tree.send().sync();
+    return view_of(tree, name, *own);
+  });
   return view ? std::move(*view) : remember(*own, {});
 }
 
@@ -150,7 +153,10 @@ std::optional<View> Session::await_turn(const Name& name, const Blockers& blocke
     if (!woken.value_or(true)) {
       return std::nullopt;
     }
-    return look(name, deadline.capped(posix::now() + longest_look));
+    // No sync: a server that has told of a change has applied it.
+    auto view = in_session(deadline.capped(posix::now() + longest_look),
+                           [&](Tree& tree) { return view_of(tree, name, *own); });
+    return view ? std::move(*view) : remember(*own, {});
   });
 }
 
@@ -315,7 +321,6 @@ View Session::create(Tree& tree, const Name& name, Own& own, const Claim& claim)
 }
 
 View Session::view_of(Tree& tree, const Name& name, Own& own) {
-  tree.send().sync();
   Scan scan(tree, name);
   scan.focus(own.key, own.mode);
   return remember(own, scan.queue());
