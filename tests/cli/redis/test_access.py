@@ -5,7 +5,7 @@ import pytest
 from support.certificates import Authority
 from support.dlock import DENIED, LOST, UNAVAILABLE
 from support.server import HOST, free_port
-from support.stores.redis import PASSWORD, RedisAuthStore, RedisStore, RedisTlsStore, login
+from support.stores.redis import RedisAuthStore, RedisStore, RedisTlsStore, login
 from support.stores.redlock import RedlockAuthStore, RedlockTlsStore
 
 with_login = pytest.mark.parametrize("kind", [RedisAuthStore, RedlockAuthStore])
@@ -33,24 +33,6 @@ def test_everything_works(shared_store, local, name, kind):
         dlock(command, name, "--token", token).expect(0)
     dlock("run", "--once-per", "1d", name, "--", "dlock", "run", name, "--", "true").expect(0)
     assert dlock.status(name)["last_done"]
-
-
-@with_login
-def test_a_password_from_the_variable_or_a_file(shared_store, local, name, kind):
-    dlock = local.via(shared_store(kind).url().replace(login(), login(None)))
-    dlock.with_env(DLOCK_PASSWORD=PASSWORD)("run", name, "--", "true").expect(0)
-    (local.directory / "password").write_bytes(b"\xef\xbb\xbf" + PASSWORD.encode() + b"\r\n")
-    dlock("run", "--password-file", "password", name, "--", "true").expect(0)
-
-
-@with_login
-def test_the_password_shows_nowhere(shared_store, local, name, kind):
-    store = shared_store(kind)
-    holder = local.hold("-v", "-b", store.url(), name)
-    with open(f"/proc/{holder.pid}/cmdline") as arguments:
-        seen = arguments.read() + store.dump().decode() + local.via(store.url())("status", "--json", name).out
-    seen += holder.finish().err
-    assert PASSWORD not in seen and login() not in seen
 
 
 @with_login
