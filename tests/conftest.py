@@ -1,6 +1,7 @@
 """Fixtures. A test that takes `store`, or anything made from it, runs once for each backend."""
 
 import contextlib
+import signal
 import uuid
 
 import pytest
@@ -8,6 +9,13 @@ import pytest
 from support.dlock import Dlock
 from support.proxy import Proxy
 from support.stores import STORES
+
+
+def pytest_configure():
+    # Under nohup or in the background these are ignored, and dlock would rightly inherit that.
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 def pytest_generate_tests(metafunc):
