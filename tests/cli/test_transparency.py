@@ -160,10 +160,19 @@ def test_pipe_that_the_job_closes_is_seen_to_close(local, name):
     assert select.select([run.popen.stdout], [], [], 30)[0] and run.popen.stdout.read() == b"" and run.running
 
 
-def test_job_of_a_nested_run_gets_one_term_and_its_lock_is_freed(dlock, name):
+def test_job_of_a_nested_run_gets_one_term(local, tmp_path):
+    run = local.start("run", "outer", "--", "dlock", "run", "inner", "--", "python3", "-c", COUNTING_JOB)
+    wait_for(lambda: run.out, "the job")
+    local.start("break", "outer", "--all")
+    wait_for(lambda: "15" in run.out, "the TERM")
+    stays(lambda: run.out.split() == ["ready", "15"], "it has had one", 0.5)
+    (tmp_path / "end").touch()
+    run.wait().expect(76)
+
+
+def test_nested_run_that_is_killed_with_the_job_frees_its_lock(dlock, name):
     inner = ["dlock", "run", f"{name}-inner", "--ttl", "40s", "--", "python3", "-c", COUNTING_JOB]
-    run = dlock.start("run", name, "--grace", "2s", "--", *inner)
+    run = dlock.start("run", name, "--grace", "100ms", "--", *inner)
     wait_for(lambda: run.out, "the job")
     dlock("break", name, "--all").expect(0)
-    assert run.wait().out.split() == ["ready", "15"]
     dlock("run", "-w", "10s", f"{name}-inner", "--", "true").expect(0)

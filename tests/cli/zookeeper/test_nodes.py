@@ -62,7 +62,8 @@ def test_an_update_does_not_wake_a_waiter(dlock, proxied, proxy, store, name):
     waiter = proxied.queue("--ttl", "10m", name)
     with store.client() as client:
         path = f"{store.path(name)}/{store.keys(name)[0]}"
-        proxy.lose_reply_to(b"\x00\x00\x00\x09\x00\x00\x00\x01/")  # A sync, which begins each look.
+        lock = store.path(name).encode()
+        proxy.lose_reply_to(len(lock).to_bytes(4) + lock)  # Each look lists the lock's node.
         client.set(path, client.get(path)[0])
     stays(lambda: proxy.lost_replies == 0, "the waiter sleeps", 0.5)
     holder.finish().expect(0)
