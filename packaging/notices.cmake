@@ -10,12 +10,15 @@ endif()
 set(notices ${CMAKE_INSTALL_DOCDIR}/notices)
 foreach(library IN LISTS libraries)
   string(REGEX REPLACE "-dev$" "" name ${library})
-  file(GLOB files /usr/share/doc/${library}/copyright /usr/share/doc/${library}/NOTICE*)
+  file(GLOB files /usr/share/doc/${library}/copyright)
   if(NOT files)
     message(WARNING "No notice was found for ${name}; add it before you pass a package on")
   endif()
   install(FILES ${files} DESTINATION ${notices}/${name})
 endforeach()
+
+# Debian puts this with the server, so it is there only on a machine that has that.
+install(FILES /usr/share/doc/zookeeper/NOTICE.txt DESTINATION ${notices}/libzookeeper-mt OPTIONAL)
 
 # Debian's notices refer to this text instead of repeating it, and a tarball travels without it.
 install(FILES /usr/share/common-licenses/Apache-2.0 DESTINATION ${notices} OPTIONAL)

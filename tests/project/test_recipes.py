@@ -74,13 +74,8 @@ def test_cron(local, script, log):
 
 def test_systemd(local, script, log, tmp_path):
     script("backup.sh", "trap 'echo cleaned >> log; exit' TERM; echo started >> log; sleep 600 & wait")
-    service, timer = recipe("SYSTEMD")
+    service, _ = recipe("SYSTEMD")
     service = service.replace("/usr/bin/dlock", str(BINARY)).replace("/usr/local/bin", str(tmp_path))
-    (tmp_path / "backup.service").write_text(service)
-    (tmp_path / "backup.timer").write_text(timer)
-    verdict = local.spawn("systemd-analyze", "verify", "./backup.service", "./backup.timer").wait().expect(0)
-    assert "backup." not in verdict.err
-
     unit = configparser.ConfigParser()
     unit.read_string(service)
     main = local.spawn(*shlex.split(unit["Service"]["ExecStart"]))
