@@ -65,7 +65,8 @@ std::optional<std::string> choose_password(const Arguments& arguments, const Url
 void anchor_files(Url& url) {
   for (auto& [key, value] : url.options) {
     if (key == "ca" || key == "cert" || key == "key" || key.ends_with("-file")) {
-      value = posix::absolute_path(*nonempty_value(value, "the URL's option " + key));
+      const auto what = "the URL's option " + key;
+      value = posix::absolute_path(*nonempty_value(value, what));
     }
   }
 }

@@ -45,29 +45,41 @@ void Holding::keep(Dependent& dependent, Millis delay) {
   }
   while (!dependent.fired()) {
     const auto now = posix::now();
-    const bool renewing = now >= renew_at_;
-    try {
-      if (renewing) {
-        renew(dependent);
-      } else if (now >= watch_from_ && !lost_) {
-        watch(dependent);
-      } else {
-        posix::sleep_until({std::min(renew_at_, lost_ ? never : watch_from_), &dependent});
+    if (now >= renew_at_) {
+      if (const auto pause = pause_after(&Holding::renew, dependent)) {
+        renew_at_ = now + *pause;
       }
-    } catch (const std::exception& failure) {
-      if (dependent.fired()) {
-        return;
-      }
-      store_.trace(fmt::format("cannot {}: {}", renewing ? "renew" : "watch", failure.what()));
-      trouble_ = failure.what();
-      const bool final = dynamic_cast<const NoAnswer*>(&failure) == nullptr;
-      if (final && !lease_) {
-        // No deadline will stop the job, and its claim can no longer be seen.
-        lose(dependent, std::nullopt);
-      }
-      const auto pause = std::min(store_.ttl() / (final ? 6 : 40), final ? 2000ms : 250ms);
-      (renewing ? renew_at_ : watch_from_) = (renewing ? now : posix::now()) + pause;
+    } else if (now < watch_from_ || lost_) {
+      posix::sleep_until({std::min(renew_at_, lost_ ? never : watch_from_), &dependent});
+    } else if (const auto pause = pause_after(&Holding::watch, dependent)) {
+      watch_from_ = posix::now() + *pause;
     }
+  }
+}
+
+/// Takes the step. If that fails, returns how long to leave it alone.
+std::optional<Millis> Holding::pause_after(void (Holding::*step)(Dependent&),
+                                           Dependent& dependent) {
+  const auto note = [&](const std::exception& failure) {
+    if (!dependent.fired()) {
+      trouble_ = failure.what();
+      store_.trace(
+          fmt::format("cannot {}: {}", step == &Holding::renew ? "renew" : "watch", trouble_));
+    }
+  };
+  try {
+    (this->*step)(dependent);
+    return std::nullopt;
+  } catch (const NoAnswer& silence) {
+    note(silence);
+    return std::min(store_.ttl() / 40, 250ms);
+  } catch (const std::exception& refusal) {
+    note(refusal);
+    if (!lease_ && !dependent.fired()) {
+      // No deadline will stop the job, and its claim can no longer be seen.
+      lose(dependent, std::nullopt);
+    }
+    return std::min(store_.ttl() / 6, 2000ms);
   }
 }
 

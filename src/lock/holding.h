@@ -53,6 +53,7 @@ class Holding {
  private:
   void plan();
   [[nodiscard]] Deadline attempt(Interrupt& interrupt) const;
+  std::optional<Millis> pause_after(void (Holding::*step)(Dependent&), Dependent& dependent);
   void renew(Dependent& dependent);
   void watch(Dependent& dependent);
   void lose(Dependent& dependent, const std::optional<Name>& name);

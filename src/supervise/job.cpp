@@ -25,13 +25,13 @@ Job::Job(JobPlan plan, const Signals& signals, const posix::CommandLine& command
       descriptors_{channel_.descriptor(), signals.descriptor(), timer_.descriptor()} {}
 
 Channel Job::fork_guard(const posix::CommandLine& command_line) {
-  auto [ours, theirs] = posix::socket_pair();
+  auto ends = posix::socket_pair();
   guard_ = posix::checked(::fork(), "start the guard process");
   if (guard_ == 0) {
-    ours.close();
-    run_guard(plan_, Channel(std::move(theirs)), signals_, command_line);
+    ends.first.close();
+    run_guard(plan_, Channel(std::move(ends.second)), signals_, command_line);
   }
-  return Channel(std::move(ours));
+  return Channel(std::move(ends.first));
 }
 
 Job::~Job() {

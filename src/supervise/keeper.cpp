@@ -71,12 +71,12 @@ bool is_readable(const posix::Fd& descriptor) {
 }  // namespace
 
 Keeper::Keeper(std::optional<pid_t> watched) : watched_(open_process(watched)) {
-  auto [parents_end, childs_end] = posix::socket_pair();
+  auto ends = posix::socket_pair();
   if (const pid_t child = posix::checked(::fork(), "start the keeper"); child != 0) {
-    childs_end.close();
-    stand_in_for(child, parents_end, signals_);
+    ends.second.close();
+    stand_in_for(child, ends.first, signals_);
   }
-  parent_ = std::move(childs_end);
+  parent_ = std::move(ends.second);
   descriptors_ = {parent_.get(), watched_.get(), signals_.descriptor(), timer_.descriptor()};
 }
 
