@@ -298,7 +298,8 @@ class FileBackend final : public Backend {
     if (file.find(*own.serial) == nullptr) {
       return {};
     }
-    View seen{file.entries(own.serial)};
+    View seen{own.claim.mode == Mode::exclusive ? file.outline(*own.serial)
+                                                : file.entries(own.serial)};
     file.commit();
     own.seen_version = seen.queue.back().version;
     return seen;

@@ -44,6 +44,11 @@ std::optional<std::string> read_at(int descriptor, std::size_t offset, std::size
   return bytes;
 }
 
+Entry entry_of(const Row& row) {
+  return {std::to_string(row.serial.value), row.ticket, row.version, Claim::decode(row.claim),
+          row.expiry ? std::optional(row.expiry->remaining()) : std::nullopt};
+}
+
 bool written_before_boot(const struct stat& status) {
   const auto uptime = std::chrono::ceil<std::chrono::seconds>(posix::now().time_since_epoch());
   return WallTime(std::chrono::seconds(status.st_mtime)) < posix::wall_now() - uptime;
@@ -138,9 +143,7 @@ Queue QueueFile::entries(std::optional<Token> last) {
   std::vector<Token> dead;
   for (const auto& row : rows_) {
     if (is_alive(row)) {
-      queue.push_back({std::to_string(row.serial.value), row.ticket, row.version,
-                       Claim::decode(row.claim),
-                       row.expiry ? std::optional(row.expiry->remaining()) : std::nullopt});
+      queue.push_back(entry_of(row));
     } else {
       dead.push_back(row.serial);
     }
@@ -152,6 +155,28 @@ Queue QueueFile::entries(std::optional<Token> last) {
     erase(serial);
   }
   return queue;
+}
+
+Queue QueueFile::outline(Token last) {
+  erase_dead_at_front();
+  auto own = std::ranges::find(rows_, last, &Row::serial);
+  while (own != rows_.begin() && !is_alive(*std::prev(own))) {
+    erase(std::prev(own)->serial);
+    own = std::ranges::find(rows_, last, &Row::serial);
+  }
+  Queue queue;
+  for (auto row = rows_.begin(); row != rows_.end() && row <= own; ++row) {
+    const bool matters = row->ticket == rows_.front().ticket || own - row <= 1;
+    queue.push_back(matters ? entry_of(*row)
+                            : Entry{std::to_string(row->serial.value), row->ticket});
+  }
+  return queue;
+}
+
+void QueueFile::erase_dead_at_front() {
+  while (!rows_.empty() && !is_alive(rows_.front())) {
+    erase(rows_.front().serial);
+  }
 }
 
 Token QueueFile::add(const Claim& claim, std::optional<Token> ticket) {
@@ -202,9 +227,7 @@ void QueueFile::commit() {
   if (!changed_ || access_ == Access::read) {
     return;
   }
-  while (!rows_.empty() && !is_alive(rows_.front())) {
-    erase(rows_.front().serial);
-  }
+  erase_dead_at_front();
   if (const auto any = Bell::on_any_removal(inode()); !erased_.empty()) {
     pulled_bells_.push_back(rows_.empty() ? any.pull_and_take_down(directory_)
                                           : any.pull(directory_));

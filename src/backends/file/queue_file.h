@@ -39,6 +39,10 @@ class QueueFile {
   /// The live claims, up to and with `last` if that is given. Dead ones met on the way are erased.
   Queue entries(std::optional<Token> last = std::nullopt);
 
+  /// The same up to a live claim, but only the first and the last two are tested and read. The
+  /// kernel searches a list for each test, so testing them all would make a long queue crawl.
+  Queue outline(Token last);
+
   /// Adds a claim at the end, or at `ticket`. It lives while the result of lifeline() is open.
   Token add(const Claim& claim, std::optional<Token> ticket = std::nullopt);
 
@@ -61,6 +65,7 @@ class QueueFile {
   void lock(Deadline deadline);
   bool load();
   Row& row(Token serial);
+  void erase_dead_at_front();
   void ring_removal(Token serial);
 
   const Directory& directory_;

@@ -11,6 +11,7 @@ namespace {
 
 constexpr std::string_view signature = "dlock-queue 1 ";
 constexpr std::string_view no_expiry = "-";
+constexpr std::size_t shortest_usual_row = 160;
 
 std::string_view take_until(std::string_view& text, char separator) {
   const auto taken = text.substr(0, text.find(separator));
@@ -54,6 +55,7 @@ std::string Header::text() const {
 
 std::optional<std::vector<Row>> parse_rows(std::string_view text) {
   std::vector<Row> rows;
+  rows.reserve(text.size() / shortest_usual_row + 1);
   while (!text.empty()) {
     auto row = parse_row(take_until(text, '\n'));
     if (!row) {
@@ -65,7 +67,13 @@ std::optional<std::vector<Row>> parse_rows(std::string_view text) {
 }
 
 std::string format_rows(const std::vector<Row>& rows) {
+  // Growing step by step would touch twice the memory, which is most of what a long queue costs.
+  std::size_t size = 0;
+  for (const auto& row : rows) {
+    size += row.claim.size() + shortest_usual_row;
+  }
   std::string text;
+  text.reserve(size);
   for (const auto& row : rows) {
     text += fmt::format("{} {} {} {} ", row.serial.value, row.ticket.value, row.version,
                         row.expiry ? row.expiry->text() : no_expiry);
