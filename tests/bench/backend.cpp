@@ -15,6 +15,7 @@
 #include "lock/store.h"
 #include "posix/clock.h"
 #include "posix/random.h"
+#include "posix/wait.h"
 
 namespace dlock {
 namespace {
@@ -67,15 +68,20 @@ class Driver {
 
  private:
   void join(const Name& name) {
-    const auto view =
-        store_.ask([&](Backend& it, Deadline by) { return it.join(name, claim_, by); });
+    View view;
+    do {
+      if (view.closed_for) {
+        posix::sleep_until({posix::now() + *view.closed_for});
+      }
+      view = store_.ask([&](Backend& it, Deadline by) { return it.join(name, claim_, by); });
+    } while (view.closed_for);
     if (view.queue.size() != 1) {
       throw std::runtime_error("the lock was not granted");
     }
   }
 
   void leave() {
-    store_.ask([](Backend& it, Deadline by) { return it.leave(by); });
+    store_.leave(store_.deadline());
     claim_.id = claim_.id.next();
   }
 
