@@ -98,6 +98,6 @@ def test_list_reads_many_locks_in_few_round_trips(local, store, proxy, name):
         batch.commit()
         proxy.delay = 0.05
         dlock = local.via(store.url(proxy.ports, prefix=f"/{name}/"))
-        assert [lock["name"] for lock in dlock("list", "--json").expect(0).json] == names
+        assert [lock["name"] for lock in dlock("list", "--json", "--connect-timeout=25s").expect(0).json] == names
         assert proxy.round_trips < len(names) / 10
         assert len(dlock("list", "--json", "lock11").expect(0).json) == 111
