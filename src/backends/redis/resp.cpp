@@ -32,17 +32,20 @@ int depth_of(const redisReadTask* task) {
 std::string format_command(const Command& command) {
   std::vector<const char*> words;
   std::vector<std::size_t> sizes;
+  words.reserve(command.size());
+  sizes.reserve(command.size());
   for (const auto& word : command) {
     words.push_back(word.data());
     sizes.push_back(word.size());
   }
-  char* formatted = nullptr;
-  const auto size = redisFormatCommandArgv(&formatted, static_cast<int>(words.size()), words.data(),
-                                           sizes.data());
+  // Unlike its sibling, this one does without printf.
+  sds formatted = nullptr;
+  const auto size = redisFormatSdsCommandArgv(&formatted, static_cast<int>(words.size()),
+                                              words.data(), sizes.data());
   if (size < 0) {
     throw std::bad_alloc();
   }
-  const std::unique_ptr<char, void (*)(char*)> owned(formatted, redisFreeCommand);
+  const std::unique_ptr<char, void (*)(sds)> owned(formatted, redisFreeSdsCommand);
   return {formatted, static_cast<std::size_t>(size)};
 }
 

@@ -56,7 +56,7 @@ bool is_mere_vote(const Entry& entry) {
   return entry.ticket == Token{} && !is_foreign(entry);
 }
 
-/// For a new claim that is alone, the script sends only the ticket.
+/// For a claim that is alone, the script sends only the ticket.
 Queue parse_view(const Reply& result, const OwnClaim& own, Millis ttl) {
   if (result.kind != Reply::Kind::integer) {
     return parse_entries(result);

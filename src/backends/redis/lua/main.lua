@@ -41,7 +41,6 @@ function operations.remove(handle)
   return true
 end
 
-local name = ARGV[1]
 if name ~= 'join' and name ~= 'vote' then
   -- A write that changes nothing. A replica refuses it, and a server that is out of memory lets a
   -- script go on once it has written, so holders can still renew and release.
@@ -53,4 +52,4 @@ close_lock()
 if type(result) == 'table' and result.err then
   return result
 end
-return {result or false, gate or '', life and life.closed_for or -1, life and life.run or ''}
+return reply(result)

@@ -5,18 +5,24 @@ local guard, connection_age, connection_id = tonumber(ARGV[2]), tonumber(ARGV[3]
 -- {closed_for: what is left of the guard, run: differs after a restart, started_us: or earlier}
 local life
 
+-- A plain search is several times as fast as a pattern's.
+local function field_of(info, label)
+  local _, last = string.find(info, label, 1, true)
+  return last and string.match(info, '^%x+', last + 1)
+end
+
 local function life_from_info()
   local info = redis.pcall('INFO', 'server')
-  local uptime = type(info) == 'string' and string.match(info, 'uptime_in_seconds:(%d+)')
+  local uptime = type(info) == 'string' and field_of(info, '\nuptime_in_seconds:')
   if not uptime then
     return nil
   end
   -- The uptime is a difference of whole seconds, so the start may be up to a second later.
-  local clock_us = tonumber(string.match(info, 'server_time_usec:(%d+)')) or now_us
+  local clock_us = tonumber(field_of(info, '\nserver_time_usec:')) or now_us
   local started = (math.floor(clock_us / 1000000) - uptime) * 1000
   return {
     closed_for = math.max(started + 1000 + guard - now, 0),
-    run = string.match(info, 'run_id:(%x+)') or connection_id,
+    run = field_of(info, '\nrun_id:') or connection_id,
     started_us = started * 1000,
   }
 end
@@ -37,14 +43,4 @@ local function is_closed()
   end
   life = life or life_from_info() or life_from_script_cache()
   return life.closed_for > 0
-end
-
--- Whether a claim that was last seen during `run` is missing only because of a restart, and no
--- one has been let in since.
-local function was_forgotten(run, ticket)
-  if not is_closed() or life.run == run or foreign then
-    return false
-  end
-  local latest = last_token()
-  return latest <= ticket or latest < life.started_us
 end

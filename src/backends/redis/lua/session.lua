@@ -2,37 +2,28 @@
 
 local operations = {}
 
--- Takes the arguments that describe the caller's claim, and passes on the rest.
---
 -- A request on a connection that the caller has given up can arrive after any that it sent later.
 -- So each names its try, and a later try replaces an earlier one whichever comes first.
 local function own_operation(operation)
-  return function(id, server, seen_gate, seen_run, restore, ticket, ttl, text, version, shares,
-      holds_alone, try, ...)
-    local stored_by = not unused and call('HGET', claims_key, id .. ':server')
-    if stored_by and stored_by ~= server then
+  return function()
+    local claim = own_claim()
+    local stored_by = not unused and call('HGET', claims_key, claim.id .. ':server')
+    if stored_by and stored_by ~= claim.server then
       return redis.error_reply('TWIN ' .. stored_by)
     end
-    local stored_try = stored_by and try_of(id)
-    if stored_try and stored_try > tonumber(try) then
+    local stored_try = stored_by and try_of(claim.id)
+    if stored_try and stored_try > tonumber(claim.try) then
       return false
-    elseif stored_try and stored_try < tonumber(try) then
-      drop(id)
+    elseif stored_try and stored_try < tonumber(claim.try) then
+      drop(claim.id)
     end
-    return operation({
-      id = id, ttl = tonumber(ttl), text = text, version = version, shares = shares,
-      server = server, ticket = tonumber(ticket), gate = seen_gate, run = seen_run,
-      restore = restore, holds_alone = holds_alone == '1', try = try,
-      stored = stored_by and score(queue_key, id),
-    }, ...)
+    claim.stored = stored_by and score(queue_key, claim.id)
+    return operation(claim, unpack(claim.rest))
   end
 end
 
 -- A Redlock node has holders only, all of one kind, so the first speaks for the rest.
 local function has_room_for(claim)
-  if unused then
-    return true
-  end
   local first, ticket = at_rank(queue_key, 0)
   return not foreign and (not first or (ticket > 0 and ticket == claim.ticket)
     or (claim.shares == '1' and call('HGET', claims_key, first .. ':shares') == '1'))
@@ -57,6 +48,16 @@ local function spread(claim)
     place(claim)
     set_last_token(math.max(latest, claim.ticket))
   end
+end
+
+-- Whether a claim that was last seen during `run` is missing only because of a restart, and no
+-- one has been let in since.
+local function was_forgotten(run, ticket)
+  if not is_closed() or life.run == run or foreign then
+    return false
+  end
+  local latest = last_token()
+  return latest <= ticket or latest < life.started_us
 end
 
 -- Puts the claim back first, where the caller allows that and it is safe.
@@ -109,7 +110,6 @@ local function renew(claim)
   return intact
 end
 
--- Returns a view, or only the ticket if the claim is alone.
 operations.join = own_operation(function(claim, brief)
   if is_closed() and not claim.stored then
     return false
@@ -121,7 +121,7 @@ operations.join = own_operation(function(claim, brief)
     set_last_token(claim.ticket)
     place(claim)
   end
-  return unused and claim.ticket or view(claim, brief)
+  return view(claim, brief)
 end)
 
 operations.reenter = own_operation(function(claim, outer)

@@ -1,22 +1,6 @@
--- The stored form of one lock.
+-- The rest of the stored form of one lock: reading it, wake-ups, and dropping claims.
 
-local time = call('TIME')
-local now_us = time[1] * 1000000 + time[2]
-local now = math.floor(now_us / 1000)
-
--- The plain lock key is a gate that keeps other clients out while there is any claim. Its value is
--- new each time that it is set, so a holder can tell that it has been open in between.
-local gate = false
-local foreign = false -- Or the handle of what another client has put there.
-local expiry_is_stale = false
-
--- Whether there was nothing at all when this run began.
-local unused = call('EXISTS', unpack(KEYS)) == 0
-
--- Lua would round a large number on its way into a string.
-local function digits(number)
-  return string.format('%.0f', number)
-end
+local foreign = false -- Or the handle of what another client has put in the plain key.
 
 local function score(key, id)
   return tonumber(call('ZSCORE', key, id))
@@ -72,20 +56,6 @@ local function start_watching(id, blockers)
     local field = blocker .. ':watchers'
     call('HSET', claims_key, field, (call('HGET', claims_key, field) or '') .. id .. ' ')
   end
-end
-
-local function set_lease(id, ttl)
-  -- `now` is rounded down, and a lease must not be short.
-  call('ZADD', leases_key, digits(now + 1 + ttl), id)
-  expiry_is_stale = true
-end
-
-local function add(claim, ticket, ttl)
-  local id = claim.id
-  call('ZADD', queue_key, digits(ticket), id)
-  call('HSET', claims_key, id, claim.text, id .. ':version', claim.version,
-    id .. ':server', claim.server, id .. ':shares', claim.shares, id .. ':try', claim.try)
-  set_lease(id, ttl)
 end
 
 -- Returns whether it was there.
@@ -162,29 +132,11 @@ local function close_lock()
     gate = false
     return
   end
-  if not gate and not foreign then
-    gate = 'dlock:' .. digits(now_us)
-    call('SET', lock_key, gate)
-    call('HSET', claims_key, 'gate', gate)
-  end
-  for index = gate and 1 or 2, #KEYS do
-    call('PEXPIREAT', KEYS[index], digits(last_expiry))
-  end
-end
-
-local function last_token()
-  return tonumber(call('GET', stem .. 'token')) or 0
+  keep_lock(digits(last_expiry), foreign)
 end
 
 local function next_token()
-  local last_ticket = not unused and select(2, at_rank(queue_key, -1)) or 0
-  return math.max(last_token() + 1, last_ticket + 1, now_us)
-end
-
--- The counter may go once the clock is well past it: from then on the clock keeps tokens rising.
-local function set_last_token(token)
-  local ahead = math.max(token - now_us, 0) / 1000
-  call('SET', stem .. 'token', digits(token), 'PX', digits(ahead + 600000))
+  return token_after(select(2, at_rank(queue_key, -1)) or 0)
 end
 
 -- Adds {id, ticket, version, text, milliseconds left} to `found` for each of `ids`.

@@ -1,0 +1,29 @@
+-- Grants of a lock that no one else has or wants. They do what session.lua and votes.lua would.
+
+local function reply(result)
+  return {result or false, gate or '', life and life.closed_for or -1, life and life.run or ''}
+end
+
+if unused and (name == 'join' or name == 'vote') and not is_closed() then
+  local claim = own_claim()
+  local token = token_after(0)
+  if name == 'vote' then
+    keep_lock(add(claim, 0, tonumber(claim.rest[1])))
+  else
+    set_last_token(token)
+    keep_lock(add(claim, token, claim.ttl))
+  end
+  return reply(token)
+end
+
+if name == 'confirm' then
+  local claim = own_claim()
+  gate = gate_if_alone(claim)
+  if gate and claim.restore == 'where-free' and call('ZSCORE', queue_key, claim.id) == '0'
+      and not is_closed() then
+    set_last_token(math.max(last_token(), claim.ticket))
+    keep_lock(add(claim, claim.ticket, claim.ttl))
+    return reply(claim.ticket)
+  end
+  gate = false
+end
