@@ -62,13 +62,13 @@ std::vector<Op> Seat::reads() const {
   return {get({place_key()}), get({shared_key()})};
 }
 
-std::vector<Op> Seat::view_reads() const {
+std::vector<Op> Seat::view_reads(Witness witness) const {
   // etcd loads every key in a range before it filters them, so the stamps of later waiters are
   // left out. A claim in a shared place can be of any age.
-  const ReadLimits no_later{.created_by = ticket.value};
+  const ReadOptions no_later{.created_by = ticket.value, .witness = witness};
   return {get({lock, lock + stamp(ticket.value)}, no_later),
           get({lock + stamp(Token::max), lock + apart}, no_later),
-          get({lock + apart, KeyRange::starting_with(lock).end})};
+          get({lock + apart, KeyRange::starting_with(lock).end}, {.witness = witness})};
 }
 
 std::optional<Sighting> Seat::find(std::span<const KeyValue> keys) const {

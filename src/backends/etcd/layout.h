@@ -60,7 +60,7 @@ struct Seat {
   [[nodiscard]] std::vector<Op> reads() const;
 
   /// The reads that find() and view_of() need.
-  [[nodiscard]] std::vector<Op> view_reads() const;
+  [[nodiscard]] std::vector<Op> view_reads(Witness witness) const;
 
   /// Empty if the claim has gone, or the anchor without which other clients are not kept out.
   [[nodiscard]] std::optional<Sighting> find(std::span<const KeyValue> keys) const;

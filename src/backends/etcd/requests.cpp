@@ -102,12 +102,14 @@ Condition has_value(std::string_view key, std::string_view value) {
   return {compare(Target::value, key).bytes(value_tag, value).take()};
 }
 
-Op get(const KeyRange& keys, ReadLimits limits) {
+Op get(const KeyRange& keys, ReadOptions options) {
   constexpr Tag limit = 3;
+  constexpr Tag serializable = 7;
   constexpr Tag max_create_revision = 13;
   Message range;
   range.bytes(1, keys.first).bytes(2, keys.end);
-  range.number(limit, limits.count).number(max_create_revision, limits.created_by);
+  range.number(limit, options.count).number(max_create_revision, options.created_by);
+  range.number(serializable, options.witness == Witness::member);
   return op(OpKind::range, range.take());
 }
 

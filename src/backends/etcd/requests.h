@@ -39,10 +39,14 @@ struct Op {
   std::string encoded;
 };
 
+/// Who vouches for a read. One member answers sooner, but may lag.
+enum class Witness { quorum, member };
+
 /// Zero stands for no limit.
-struct ReadLimits {
+struct ReadOptions {
   std::int64_t count = 0;
   Revision created_by = 0;
+  Witness witness = Witness::quorum;
 };
 
 /// For conditions or operations: half of what etcd allows by default (--max-txn-ops).
@@ -56,13 +60,13 @@ struct Txn {
   std::vector<Op> otherwise;
 };
 
-Op get(const KeyRange& keys, ReadLimits limits = {});
+Op get(const KeyRange& keys, ReadOptions options = {});
 Op put(std::string_view key, std::string_view value, LeaseId lease);
 Op put_keeping_lease(std::string_view key, std::string_view value);
 Op erase(std::string_view key);
 Op nested(const Txn& txn);
 
-/// It needs no commit, but a quorum still vouches for it.
+/// It needs no commit. A quorum vouches for it unless all of its reads do without.
 Request read_request(const Txn& reads);
 Request commit_request(const Txn& txn);
 Request grant_request(Seconds ttl);

@@ -123,7 +123,10 @@ bool Session::reenter(const Name& name, const Entry& outer, const Claim& claim, 
 
 View Session::look(const Name& name, Deadline deadline) {
   Own* own = find(name);
-  return own == nullptr ? View{} : own->view_from(client_.read(own->seat.view_reads(), deadline));
+  if (own == nullptr) {
+    return {};
+  }
+  return own->view_from(client_.read(own->seat.view_reads(Witness::quorum), deadline));
 }
 
 std::optional<View> Session::await_turn(const Name& name, const Blockers& blockers,
@@ -146,19 +149,35 @@ std::optional<View> Session::await_turn(const Name& name, const Blockers& blocke
   });
 }
 
-/// A new watch on a busy store always finds a gap, which must not cost a read of a long queue.
+/// A member that has told of a change has the queue as it then was, which spares the hand-off a
+/// wait for the quorum. Its revision shows whether the read has caught up with the watch.
+TxnReply Session::read_after_wake_up(const Own& own, const Blockers& blockers, Deadline deadline) {
+  const auto read = [&](Witness witness) {
+    // A new watch on a busy store always finds a gap, which must not cost a read of a long queue.
+    Txn txn{.when = {is_unchanged(own.seen->claim.key, own.seen->claim.modified)},
+            .otherwise = own.seat.view_reads(witness)};
+    for (const auto& blocker : blockers.entries) {
+      txn.when.push_back(is_unchanged(blocker.key, blocker.version));
+    }
+    if (txn.when.size() > most_txn_parts) {
+      // This never holds, since the store has had no such revision.
+      txn.when = {is_unchanged(own.seen->claim.key, std::numeric_limits<Revision>::max())};
+    }
+    return TxnReply::decode(client_.ask(read_request(txn), deadline));
+  };
+  if (const auto heard_of = watcher_.heard_of()) {
+    if (auto reply = read(Witness::member); reply.header.revision >= *heard_of) {
+      return reply;
+    }
+  }
+  return read(Witness::quorum);
+}
+
 std::optional<View> Session::look_if_changed(Own& own, const Blockers& blockers,
                                              Deadline deadline) {
   const auto version = own.seen->claim.modified;
-  Txn txn{.when = {is_unchanged(own.seen->claim.key, version)}, .otherwise = own.seat.view_reads()};
-  for (const auto& blocker : blockers.entries) {
-    txn.when.push_back(is_unchanged(blocker.key, blocker.version));
-  }
-  if (txn.when.size() > most_txn_parts) {
-    txn = {.then = own.seat.view_reads()};
-  }
-  const auto reply = TxnReply::decode(client_.ask(read_request(txn), deadline));
-  if (reply.succeeded && txn.then.empty()) {
+  const auto reply = read_after_wake_up(own, blockers, deadline);
+  if (reply.succeeded) {
     own.seen_at = reply.header.revision;
     return std::nullopt;
   }

@@ -12,21 +12,31 @@
 
 namespace dlock::etcd {
 
-/// This process's claims, on one lease. Backend states the contracts.
-class Session {
+/// The session half of the backend: this process's claims, on one lease.
+class Session : public Backend {
  public:
-  Session(Client& client, const Layout& layout, Millis ttl)
-      : client_(client), layout_(layout), watcher_(client), asked_ttl_(ttl) {}
+  View join(const Name& name, const Claim& claim, Deadline deadline) override;
+  bool reenter(const Name& name, const Entry& outer, const Claim& claim,
+               Deadline deadline) override;
+  View look(const Name& name, Deadline deadline) override;
+  std::optional<View> await_turn(const Name& name, const Blockers& blockers,
+                                 Deadline deadline) override;
+  std::optional<Name> await_change(Deadline deadline) override;
+  Standing renew(Deadline deadline) override;
+  [[nodiscard]] std::optional<Lease> lease() const override;
+  Standing leave(Deadline deadline) override;
+  bool detach(const Name& name, Deadline deadline) override;
 
-  View join(const Name& name, const Claim& claim, Deadline deadline);
-  bool reenter(const Name& name, const Entry& outer, const Claim& claim, Deadline deadline);
-  View look(const Name& name, Deadline deadline);
-  std::optional<View> await_turn(const Name& name, const Blockers& blockers, Deadline deadline);
-  std::optional<Name> await_change(Deadline deadline);
-  Standing renew(Deadline deadline);
-  [[nodiscard]] std::optional<Lease> lease() const;
-  Standing leave(Deadline deadline);
-  bool detach(const Name& name, Deadline deadline);
+ protected:
+  explicit Session(const BackendConfig& config)
+      : layout_(config.url.path_prefix()),
+        client_(config),
+        watcher_(client_),
+        asked_ttl_(config.ttl) {}
+
+  [[nodiscard]] const Layout& layout() const { return layout_; }
+  [[nodiscard]] Client& client() { return client_; }
+  [[nodiscard]] Millis asked_ttl() const { return asked_ttl_; }
 
   /// Commits `writes` only while the claim on `name` is in the store; false otherwise.
   bool write_while_held(const Name& name, const std::vector<Op>& writes, Deadline deadline);
@@ -58,14 +68,15 @@ class Session {
   State& start(Deadline deadline);
   [[nodiscard]] Own* find(const Name& name);
   [[nodiscard]] std::vector<Seat> seats() const;
-  [[nodiscard]] std::size_t strays() const { return client_.members().stray_writes(); }
+  [[nodiscard]] std::size_t strays() { return client_.members().stray_writes(); }
   void note_losses(const TxnReply& reply);
   TxnReply renew_leases(Deadline deadline);
+  TxnReply read_after_wake_up(const Own& own, const Blockers& blockers, Deadline deadline);
   std::optional<View> look_if_changed(Own& own, const Blockers& blockers, Deadline deadline);
   std::optional<Name> find_change(Deadline deadline);
 
-  Client& client_;
-  const Layout& layout_;
+  Layout layout_;
+  Client client_;
   Watcher watcher_;
   Millis asked_ttl_;
   std::optional<State> state_;

@@ -29,7 +29,7 @@ bool Watcher::wait(const std::set<std::string>& keys, Revision seen, Deadline de
     watch_only(keys);
   }
   for (bool first = true; stream_ && take_replies(); first = false) {
-    if (std::ranges::any_of(watches_, [&](auto& one) { return one.second.quiet_after > seen; })) {
+    if (heard_of() > seen) {
       return true;
     }
     if ((!first && posix::passed(deadline)) || !client_.members().listen(deadline)) {
@@ -38,6 +38,14 @@ bool Watcher::wait(const std::set<std::string>& keys, Revision seen, Deadline de
   }
   close_stream();
   return true;
+}
+
+std::optional<Revision> Watcher::heard_of() const {
+  std::optional<Revision> latest;
+  for (const auto& [id, watch] : watches_) {
+    latest = std::max(latest.value_or(0), watch.quiet_after);
+  }
+  return latest;
 }
 
 void Watcher::watch_only(std::set<std::string> keys) {

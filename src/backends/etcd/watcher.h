@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 
@@ -21,6 +22,9 @@ class Watcher {
 
   /// True once one of `keys` may have changed after `seen`; false at the deadline.
   bool wait(const std::set<std::string>& keys, Revision seen, Deadline deadline);
+
+  /// The latest revision that the watches have told of. Empty after trouble.
+  [[nodiscard]] std::optional<Revision> heard_of() const;
 
  private:
   struct Watch {

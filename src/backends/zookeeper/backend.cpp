@@ -34,45 +34,14 @@ std::vector<LockState> read_locks(Tree& tree, std::span<const Name> names) {
   return locks;
 }
 
-class ZooKeeperBackend final : public Backend {
+class ZooKeeperBackend final : public Session {
  public:
-  explicit ZooKeeperBackend(const BackendConfig& config)
-      : config_(config), layout_(config.url), connection_(config), session_(connection_, layout_) {}
-
-  View join(const Name& name, const Claim& claim, Deadline deadline) override {
-    return session_.join(name, claim, deadline);
-  }
-
-  bool reenter(const Name& name, const Entry& outer, const Claim& claim,
-               Deadline deadline) override {
-    return session_.reenter(name, outer, claim, deadline);
-  }
-
-  View look(const Name& name, Deadline deadline) override { return session_.look(name, deadline); }
-
-  std::optional<View> await_turn(const Name& name, const Blockers& blockers,
-                                 Deadline deadline) override {
-    return session_.await_turn(name, blockers, deadline);
-  }
-
-  std::optional<Name> await_change(Deadline deadline) override {
-    return session_.await_change(deadline);
-  }
-
-  Standing renew(Deadline deadline) override { return session_.renew(deadline); }
-
-  [[nodiscard]] std::optional<Lease> lease() const override { return session_.lease(); }
-
-  Standing leave(Deadline deadline) override { return session_.leave(deadline); }
-
-  bool detach(const Name& name, Deadline deadline) override {
-    return session_.detach(name, deadline);
-  }
+  explicit ZooKeeperBackend(const BackendConfig& config) : Session(config), config_(config) {}
 
   LockState read(const Name& name, Deadline deadline) override {
     auto tree = up_to_date(deadline);
     // A missing node is missing for anyone, so a wrong password would make any lock look free.
-    const auto root = tree.send().get(layout_.root());
+    const auto root = tree.send().get(layout().root());
     auto locks = read_locks(tree, {&name, 1});
     tree.await(root);
     return std::move(locks.front());
@@ -95,7 +64,7 @@ class ZooKeeperBackend final : public Backend {
 
   bool update(const Name& name, const Entry& entry, const Claim& claim,
               Deadline deadline) override {
-    const auto path = layout_.claim(name, entry.key);
+    const auto path = layout().claim(name, entry.key);
     StoredClaim updated{claim};
     updated.claim.stands_at = entry.claim ? entry.claim->stands_at : std::nullopt;
     if (is_detached(entry.key)) {
@@ -113,7 +82,7 @@ class ZooKeeperBackend final : public Backend {
   }
 
   bool extend(const Name& name, const Entry& entry, Deadline deadline) override {
-    const auto path = layout_.claim(name, entry.key);
+    const auto path = layout().claim(name, entry.key);
     while (true) {
       auto tree = up_to_date(deadline);
       const auto asked = tree.send().get(path);
@@ -132,7 +101,7 @@ class ZooKeeperBackend final : public Backend {
 
   bool remove(const Name& name, const Entry& entry, Deadline deadline) override {
     auto tree = connected(deadline);
-    const auto reply = tree.await(tree.send().remove(layout_.claim(name, entry.key), any_version));
+    const auto reply = tree.await(tree.send().remove(layout().claim(name, entry.key), any_version));
     if (reply.status == Status::not_empty) {
       throw Error(Error::Kind::unavailable, "the claim's node has children of its own",
                   "another program uses this path; remove it with zkCli.sh deleteall");
@@ -143,24 +112,19 @@ class ZooKeeperBackend final : public Backend {
   std::optional<std::string> read_record(const Name& name, std::string_view key,
                                          Deadline deadline) override {
     auto tree = up_to_date(deadline);
-    return record_text(tree, tree.send().get(child_path(layout_.records(name), key)));
-  }
-
-  bool write_record(const Name& name, std::string_view key, std::string_view text, Millis keep,
-                    Deadline deadline) override {
-    return session_.write_record(name, key, {keep, std::string(text)}, deadline);
+    return record_text(tree, tree.send().get(child_path(layout().records(name), key)));
   }
 
   Inspection inspect(Deadline deadline) override {
-    connection_.connect_anyhow(deadline);
-    return inspect_servers(config_.url.endpoints(default_port), config_.ttl, connection_.link(),
+    connection().connect_anyhow(deadline);
+    return inspect_servers(config_.url.endpoints(default_port), config_.ttl, connection().link(),
                            deadline);
   }
 
  private:
   Tree connected(Deadline deadline) {
-    connection_.connect_anyhow(deadline);
-    return {connection_, layout_, deadline};
+    connection().connect_anyhow(deadline);
+    return {connection(), layout(), deadline};
   }
 
   /// For reads, which a follower otherwise answers from a copy that may lag.
@@ -171,9 +135,6 @@ class ZooKeeperBackend final : public Backend {
   }
 
   BackendConfig config_;
-  Layout layout_;
-  Connection connection_;
-  Session session_;
   std::vector<Name> listed_;  // Sorted.
 };
 

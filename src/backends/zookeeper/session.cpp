@@ -255,8 +255,9 @@ bool Session::detach(const Name& name, Deadline deadline) {
   return detached.value_or(false);
 }
 
-bool Session::write_record(const Name& name, std::string_view key, const StoredRecord& record,
-                           Deadline deadline) {
+bool Session::write_record(const Name& name, std::string_view key, std::string_view text,
+                           Millis keep, Deadline deadline) {
+  const StoredRecord record{keep, std::string(text)};
   const Own* own = find(name);
   const auto write = [&](Tree& tree) {
     const bool stored = store_record(tree, name, key, record, layout_.claim(name, own->key));

@@ -13,23 +13,28 @@
 
 namespace dlock::zookeeper {
 
-/// This process's claims: the ephemeral nodes of one ZooKeeper session. The calls are Backend's.
-class Session {
+/// The session half of the backend: this process's claims, the ephemeral nodes of one session.
+class Session : public Backend {
  public:
-  Session(Connection& connection, const Layout& layout)
-      : connection_(connection), layout_(layout) {}
+  View join(const Name& name, const Claim& claim, Deadline deadline) override;
+  bool reenter(const Name& name, const Entry& outer, const Claim& claim,
+               Deadline deadline) override;
+  View look(const Name& name, Deadline deadline) override;
+  std::optional<View> await_turn(const Name& name, const Blockers& blockers,
+                                 Deadline deadline) override;
+  std::optional<Name> await_change(Deadline deadline) override;
+  Standing renew(Deadline deadline) override;
+  [[nodiscard]] std::optional<Lease> lease() const override;
+  Standing leave(Deadline deadline) override;
+  bool detach(const Name& name, Deadline deadline) override;
+  bool write_record(const Name& name, std::string_view key, std::string_view text, Millis keep,
+                    Deadline deadline) override;
 
-  View join(const Name& name, const Claim& claim, Deadline deadline);
-  bool reenter(const Name& name, const Entry& outer, const Claim& claim, Deadline deadline);
-  View look(const Name& name, Deadline deadline);
-  std::optional<View> await_turn(const Name& name, const Blockers& blockers, Deadline deadline);
-  std::optional<Name> await_change(Deadline deadline);
-  Standing renew(Deadline deadline);
-  [[nodiscard]] std::optional<Lease> lease() const;
-  Standing leave(Deadline deadline);
-  bool detach(const Name& name, Deadline deadline);
-  bool write_record(const Name& name, std::string_view key, const StoredRecord& record,
-                    Deadline deadline);
+ protected:
+  explicit Session(const BackendConfig& config) : layout_(config.url), connection_(config) {}
+
+  [[nodiscard]] const Layout& layout() const { return layout_; }
+  [[nodiscard]] Connection& connection() { return connection_; }
 
  private:
   struct Own {
@@ -63,8 +68,8 @@ class Session {
   void remove_claims(Tree& tree);
   [[nodiscard]] Standing standing() const;
 
-  Connection& connection_;
-  const Layout& layout_;
+  Layout layout_;
+  Connection connection_;
   std::map<Name, Own> claims_;
   std::set<Name> detached_;    // So that detach() can be repeated.
   std::optional<int> number_;  // Connection::session_number(), from the first claim to leave().
