@@ -36,7 +36,7 @@ def test_concurrent_calls_take_turns_in_rising_order(local, tmp_path):
 
 
 def test_fence_stays_shut_while_a_killed_callers_command_lives(local):
-    job = "exec 9>witness; flock -n 9; trap 'sleep 0.5; exit' TERM; echo ready; sleep 600 & wait"
+    job = "exec 9>witness; flock -n 9; trap 'sleep 0.5; exit' TERM; (echo ready; exec sleep 600) & wait"
     first = local.start("fence", "--token", "1", "f", "--", "sh", "-c", job)
     wait_for(lambda: first.out, "the command")
     first.send(signal.SIGKILL)

@@ -37,7 +37,7 @@ def test_five_hosts_a_second_apart_run_it_once(dlock, name, tmp_path):
 def test_next_contender_runs_it_after_a_failure_a_signal_a_loss_or_a_death(clock, store, name):
     dlock = clock.dlock
     dlock("run", "--once-per", "1d", name, "--", "false").expect(1)
-    graceful = dlock.start("run", "--once-per", "1d", name, "--", "sh", "-c", "trap 'exit 0' TERM; echo; sleep 99 & wait")
+    graceful = dlock.start("run", "--once-per", "1d", name, "--", "sh", "-c", "trap 'exit 0' TERM; (echo; exec sleep 99) & wait")
     wait_for(lambda: graceful.out, "the job")
     graceful.send(signal.SIGTERM)
     graceful.wait().expect(0)

@@ -88,7 +88,7 @@ def test_stopped_guard_still_keeps_the_deadline(dlock, proxied, proxy, name):
 
 @pytest.mark.needs("leased")
 def test_lost_lock_gives_76_even_if_the_job_exits_0(proxied, proxy, name):
-    job = "trap 'echo cleaned; exit 0' TERM; echo started; sleep 600 & wait"
+    job = "trap 'echo cleaned; exit 0' TERM; (echo started; exec sleep 600) & wait"
     run = proxied.start("run", name, "--ttl", "3s", "--", "sh", "-c", job)
     wait_for(lambda: run.out, "the job")
     proxy.freeze()

@@ -82,7 +82,7 @@ def test_ctrl_z_is_ignored_where_no_shell_could_resume(local, name):
 
 
 def test_hang_up_reaches_the_job_when_dlock_leads_the_session(dlock, name, tmp_path):
-    job = "trap 'echo hup > heard; exit 5' HUP; echo ready; sleep 600 & wait"
+    job = "trap 'echo hup > heard; exit 5' HUP; (echo ready; exec sleep 600) & wait"
     terminal = Terminal(dlock, BINARY, "run", name, "--", "sh", "-c", job)
     terminal.expect("ready")
     terminal.hang_up()

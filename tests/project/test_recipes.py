@@ -73,7 +73,7 @@ def test_cron(local, script, log):
 
 
 def test_systemd(local, script, log, tmp_path):
-    script("backup.sh", "trap 'echo cleaned >> log; exit' TERM; echo started >> log; sleep 600 & wait")
+    script("backup.sh", "trap 'echo cleaned >> log; exit' TERM; (echo started >> log; exec sleep 600) & wait")
     service, _ = recipe("SYSTEMD")
     service = service.replace("/usr/bin/dlock", str(BINARY)).replace("/usr/local/bin", str(tmp_path))
     unit = configparser.ConfigParser()
@@ -112,7 +112,7 @@ def test_gitlab_ci(local, script, log):
 
 @pytest.mark.root
 def test_container(local, script, log):
-    script("worker.sh", "trap 'exit 0' TERM; echo started >> log; sleep 600 & wait")
+    script("worker.sh", "trap 'exit 0' TERM; (echo started >> log; exec sleep 600) & wait")
     command = [word for line in recipe("A CONTAINER")[0].splitlines() for word in json.loads(line.split(None, 1)[1])]
     engine = local.spawn("unshare", "--pid", "--fork", "--mount-proc", *command)
     wait_for(log, "the worker")

@@ -154,7 +154,7 @@ def test_a_full_server_grants_nothing_but_lets_a_holder_finish(start, local):
 def test_a_deleted_key_keeps_waiters_out_until_the_job_has_stopped(shared_store, local, name):
     store = shared_store(RedisStore)
     dlock = local.via(store.url())
-    job = 'trap "touch stopping; read -r _; exit" TERM; touch started; sleep 100 & wait'
+    job = 'trap "touch stopping; read -r _; exit" TERM; (touch started; exec sleep 100) & wait'
     holder = dlock.start("run", "--ttl", "2m", name, "--", "sh", "-c", job)
     wait_for((local.directory / "started").exists, "the job")
     waiter = dlock.queue(name)
