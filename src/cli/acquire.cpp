@@ -79,7 +79,7 @@ class Acquire {
   /// Empty if `interrupt` ended the wait.
   template <typename OnGrant>
   std::optional<Exit> take(Interrupt& interrupt, OnGrant on_grant) {
-    if (options_.is_default() && !posix::environment("CI").value_or("").empty()) {
+    if (options_.is_default() && Console::is_in_ci()) {
       console_.notice(
           "this lock covers this host only; for other runners, choose a store with -b "
           "or DLOCK_BACKEND");

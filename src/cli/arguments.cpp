@@ -17,6 +17,7 @@ namespace dlock {
 namespace {
 
 using Words = std::vector<std::string>;
+using Specs = std::vector<OptionSpec>;
 
 bool is_option(const std::string& word) {
   return word.size() > 1 && word.starts_with('-');
@@ -53,9 +54,8 @@ bool may_be_among(const Words& words, const OptionSpec& spec) {
 }
 
 /// Returns the words that are not options.
-Words take_options(const Words& words, Arguments& arguments) {
+Words take_options(const Words& words, Specs specs, Arguments& arguments) {
   // Setting the parser up is a measurable part of a run, so it gets only what it may need.
-  auto specs = options_of(*arguments.command);
   std::erase_if(specs, [&](const OptionSpec& spec) { return !may_be_among(words, spec); });
   if (specs.empty()) {
     return words;
@@ -90,9 +90,9 @@ Words take_options(const Words& words, Arguments& arguments) {
 }
 
 /// What an unset, unquoted variable does to `--owner $ID --no-keeper`.
-void refuse_swallowed_options(const Words& words, const CommandSpec& command) {
+void refuse_swallowed_options(const Words& words, const Specs& specs) {
   const auto find = [&](const std::string& word) -> std::optional<OptionSpec> {
-    for (const auto& spec : options_of(command)) {
+    for (const auto& spec : specs) {
       if (std::ranges::count(split(spec.flags, ','), word) != 0) {
         return spec;
       }
@@ -113,8 +113,9 @@ void take_words(const Words& words, bool has_separator, Arguments& arguments) {
   const auto& command = *arguments.command;
   const bool lacks_separator = command.job == CommandSpec::Job::required && !has_separator;
   try {
-    refuse_swallowed_options(words, command);
-    arguments.words = take_options(words, arguments);
+    auto specs = std::ranges::any_of(words, is_option) ? options_of(command) : Specs{};
+    refuse_swallowed_options(words, specs);
+    arguments.words = take_options(words, std::move(specs), arguments);
   } catch (const Error&) {
     if (lacks_separator) {
       throw missing_separator(command);

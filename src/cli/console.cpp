@@ -42,6 +42,10 @@ bool Console::is_interactive() {
   return understands_escapes(STDERR_FILENO) && ::tcgetpgrp(STDERR_FILENO) == ::getpgrp();
 }
 
+bool Console::is_in_ci() {
+  return !posix::environment("CI").value_or("").empty();
+}
+
 void Console::print(std::string_view text) {
   if (!posix::write_all(STDOUT_FILENO, text)) {
     throw Error(Error::Kind::io, "cannot write to standard output: " + posix::error_text(errno));

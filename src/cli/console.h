@@ -26,6 +26,9 @@ class Console {
   /// Whether stderr is a terminal on which a line can be redrawn.
   static bool is_interactive();
 
+  /// Whether this is a step of a CI job, whose stderr is a log.
+  static bool is_in_ci();
+
   /// Throws an `io` Error if it cannot.
   static void print(std::string_view text);
 

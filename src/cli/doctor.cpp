@@ -102,9 +102,8 @@ Exit doctor_command(const Invocation& call) {
   const auto store = options.open(request.claim.ttl);
 
   // Members that stay silent are findings, so the inspection gets all of the time at once.
-  const auto give_up = store.deadline();
-  json::Diagnosis diagnosis{store.ask(
-      give_up, [&](Backend& backend, Deadline /*attempt*/) { return backend.inspect(give_up); })};
+  json::Diagnosis diagnosis{store.ask_at_length(
+      [](Backend& backend, Deadline attempt) { return backend.inspect(attempt); })};
   auto& findings = diagnosis.inspection.findings;
   std::ranges::stable_sort(findings, {}, &Inspection::Finding::level);
   diagnosis.safe = findings.empty() || findings.front().level != Level::risk;

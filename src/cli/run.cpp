@@ -51,6 +51,10 @@ class Run {
     }
   }
 
+  Run(const Run&) = delete;
+  Run& operator=(const Run&) = delete;
+  ~Run() { store_.abandon(); }
+
   Exit execute() {
     try {
       auto outcome = wait();
@@ -155,7 +159,8 @@ class Run {
 
   Standing release(Holding& holding) {
     try {
-      return holding.release();
+      Job::Farewell farewell(job_);
+      return holding.release(&farewell);
     } catch (const Error& error) {
       if (job_.end().report.stop != Report::Stop::deadline) {
         console_.warn(

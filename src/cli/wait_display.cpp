@@ -9,7 +9,6 @@
 #include "core/duration.h"
 #include "core/text.h"
 #include "posix/clock.h"
-#include "posix/process.h"
 
 namespace dlock {
 namespace {
@@ -59,9 +58,9 @@ WaitDisplay::Audience WaitDisplay::find_audience() const {
     return Audience::none;
   }
   // Some runners give a job a terminal, but keep every redraw in the log.
-  return !posix::environment("CI").value_or("").empty() ? Audience::log
-         : ::isatty(STDERR_FILENO) != 0                 ? Audience::terminal
-                                                        : Audience::none;
+  return Console::is_in_ci()            ? Audience::log
+         : ::isatty(STDERR_FILENO) != 0 ? Audience::terminal
+                                        : Audience::none;
 }
 
 void WaitDisplay::waiting(const Name& name, std::span<const Entry> ahead) {

@@ -200,11 +200,8 @@ void break_claims(const Store& store, const Selector& selector, const BreakOrder
 std::vector<LockState> list_locks(const Store& store, std::string_view prefix) {
   std::map<Name, LockState> found;
   for (std::optional<std::string> cursor = ""; cursor;) {
-    // A page is many requests, so it gets all of the time at once.
-    const auto give_up = store.deadline();
-    auto page = store.ask(give_up, [&](Backend& backend, Deadline /*attempt*/) {
-      return backend.list(prefix, *cursor, give_up);
-    });
+    auto page = store.ask_at_length(
+        [&](Backend& backend, Deadline attempt) { return backend.list(prefix, *cursor, attempt); });
     for (auto& lock : page.locks) {
       if (!lock.queue.empty() && lock.name.text().starts_with(prefix)) {
         found.insert_or_assign(Name(lock.name), std::move(lock));

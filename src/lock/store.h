@@ -3,6 +3,7 @@
 #include <exception>
 #include <memory>
 #include <string>
+#include <tuple>
 
 #include "core/backend.h"
 #include "core/error.h"
@@ -45,6 +46,13 @@ class Store {
     return ask(deadline(), call);
   }
 
+  /// For a call that makes many requests: each attempt may take all of the time that is left.
+  template <typename Call>
+  auto ask_at_length(Call call) const {
+    const auto give_up = deadline();
+    return ask(give_up, [&](Backend& backend, Deadline) { return call(backend, give_up); });
+  }
+
   [[nodiscard]] LockState read(const Name& name) const;
   [[nodiscard]] Queue holders(const Name& name, Interrupt* interrupt = nullptr) const;
   Standing leave(Deadline give_up) const;
@@ -54,6 +62,10 @@ class Store {
 
   /// The same in what is left of the patience, when the store has just failed.
   void withdraw_in_haste() const noexcept;
+
+  /// For a process that is about to end, which closes connections sooner than destructors do.
+  /// The store cannot be used after this.
+  void abandon() { std::ignore = backend_.release(); }
 
  private:
   void try_to_leave(Millis limit) const noexcept;

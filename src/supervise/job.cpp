@@ -26,7 +26,8 @@ Job::Job(JobPlan plan, const Signals& signals, const posix::CommandLine& command
 
 Channel Job::fork_guard(const posix::CommandLine& command_line) {
   auto ends = posix::socket_pair();
-  guard_ = posix::checked(::fork(), "start the guard process");
+  // fork() would also reset the C library's locks, which one thread does not need.
+  guard_ = posix::checked(::_Fork(), "start the guard process");
   if (guard_ == 0) {
     ends.first.close();
     run_guard(plan_, Channel(std::move(ends.second)), signals_, command_line);
@@ -35,15 +36,21 @@ Channel Job::fork_guard(const posix::CommandLine& command_line) {
 }
 
 Job::~Job() {
-  if (!started_ || over_) {
-    channel_.send(Order{Order::Kind::dismiss});
-  } else {
+  if (!dismiss_guard()) {
     ::shutdown(channel_.descriptor(), SHUT_RDWR);
   }
   int status = 0;
   while (guard_ != 0 && ::waitpid(guard_, &status, WUNTRACED) > 0 && WIFSTOPPED(status)) {
     ::kill(guard_, SIGCONT);
   }
+}
+
+bool Job::dismiss_guard() {
+  if (!dismissed_ && (!started_ || over_)) {
+    dismissed_ = true;
+    channel_.send(Order{Order::Kind::dismiss});
+  }
+  return dismissed_;
 }
 
 void Job::start(const std::vector<Variable>& variables, StopTimes times, Millis grace_at_stake,
