@@ -13,4 +13,17 @@ if(NOT DLOCK_SHARED_LIBRARIES)
   target_link_options(dlock PRIVATE
     LINKER:--wrap=_ZNSt8ios_base4InitC1Ev,--wrap=_ZNSt8ios_base4InitD1Ev)
 endif()
+
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS startup_order.txt)
+file(STRINGS startup_order.txt startup_sections)
+list(TRANSFORM startup_sections REPLACE ".+" "*(.text.\\0)")
+list(JOIN startup_sections "\n    " startup_sections)
+set(startup_order ${CMAKE_CURRENT_BINARY_DIR}/startup_order.ld)
+configure_file(startup_order.ld.in ${startup_order} @ONLY)
+check_linker_flag(CXX "-T${startup_order}" has_script_insertion)
+if(has_script_insertion)
+  target_link_options(dlock PRIVATE "-T${startup_order}")
+  set_property(TARGET dlock PROPERTY LINK_DEPENDS ${startup_order})
+endif()
+
 install(TARGETS dlock)

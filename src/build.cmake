@@ -8,7 +8,7 @@ check_pie_supported()
 add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Wno-missing-field-initializers
   $<$<BOOL:${DLOCK_WERROR}>:-Werror>)
 add_compile_options(-fstack-protector-strong -fvisibility=hidden -fno-semantic-interposition
-  -ffunction-sections -fdata-sections)
+  -ffunction-sections -fdata-sections -fno-plt)
 # GCC 12 warns of impossible overlaps inside std::string (its bug 105329).
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 add_link_options(LINKER:-z,relro,-z,now,--as-needed,--gc-sections)
