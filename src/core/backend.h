@@ -24,9 +24,13 @@ struct BackendConfig {
 
 /// A lock as one of its claims sees it, at one instant after the call began.
 ///
-/// `queue` has every entry ahead of the claim, and then the claim itself, last. If the claim is
-/// exclusive, entries other than the first, the last one ahead and its own may be left unread
-/// (`key` set, `claim` empty). `queue` is empty if the claim is not in the store.
+/// `queue` has every entry ahead of the claim, and then the claim itself, last. It is empty if the
+/// claim is not in the store.
+///
+/// So that a long queue is cheap to join, entries may be left unread (`key` set, `claim` empty).
+/// A claim with a limit needs that many first places, the last entry ahead, and its own place. A
+/// shared claim needs the first place and the nearest entry that is not shared, with those behind
+/// that one marked `unread_but_shared`; but if that entry is a semaphore's, it needs them all.
 struct View {
   Queue queue;
 

@@ -163,6 +163,11 @@ std::string Claim::encode() const {
   return object.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
+bool Claim::is_shared(std::string_view stored) {
+  // No user's text can hold this, since its quotes are escaped.
+  return stored.find(R"("mode":"shared")") != std::string_view::npos;
+}
+
 std::optional<Claim> Claim::decode(std::string_view stored) {
   if (stored.size() > max_stored_bytes) {
     return std::nullopt;

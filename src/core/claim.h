@@ -104,6 +104,9 @@ struct Claim {
   /// Empty for anything but a sound claim of a known format version.
   static std::optional<Claim> decode(std::string_view stored);
 
+  /// Whether encode() made `stored` from a shared claim. Far quicker than decode().
+  static bool is_shared(std::string_view stored);
+
   bool operator==(const Claim&) const = default;
 };
 

@@ -1,6 +1,7 @@
 #include "core/queue.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace dlock {
 namespace {
@@ -38,15 +39,29 @@ std::size_t count_places(std::span<const Entry> queue) {
   return places;
 }
 
+bool Front::admit(Token ticket) {
+  if (!has_room_for(ticket)) {
+    return false;
+  }
+  places_left_ -= std::exchange(last_, ticket) == ticket ? 0 : 1;
+  return true;
+}
+
 Blockers blockers_of(std::span<const Entry> queue, std::size_t index) {
-  const auto ahead = queue.first(index);
-  if (queue[index].limit() == 1) {
+  auto ahead = queue.first(index);
+  if (queue[index].limit() == 1 || ahead.back().limit() == 1) {
     return {{ahead.back()}};
   }
   // A waiting semaphore claim is granted no later than this one, and is then updated with its slot.
-  if (is_semaphore(ahead.back()) && count_holders(ahead) < ahead.size()) {
+  if (is_semaphore(ahead.back()) && !ahead.back().claim->slot &&
+      count_holders(ahead) < ahead.size()) {
     return {{ahead.back()}, true};
   }
+  // Whatever stands behind them, as many places as its limit keep a claim out.
+  Front front(queue[index].limit());
+  ahead = {ahead.begin(), std::ranges::find_if_not(ahead, [&](const Entry& entry) {
+             return front.admit(entry.ticket);
+           })};
   const auto exclusive =
       std::find_if(ahead.rbegin(), ahead.rend(), [](auto& entry) { return entry.limit() == 1; });
   if (exclusive != ahead.rend()) {

@@ -18,8 +18,11 @@ struct Entry {
   std::int64_t version = 0;    // The backend's; differs after every update().
   std::optional<Claim> claim;  // Empty if it is another client's, or unreadable: it then excludes.
   std::optional<Millis> expires_in;
+  bool unread_but_shared = false;  // Only in a View.
 
-  [[nodiscard]] int limit() const { return claim ? claim->limit : 1; }
+  [[nodiscard]] int limit() const {
+    return claim ? claim->limit : unread_but_shared ? Claim::no_limit : 1;
+  }
 };
 
 /// Live claims in order of service. Claims that re-enter one another have one ticket and are
@@ -33,6 +36,24 @@ std::size_t count_holders(std::span<const Entry> queue);
 /// How many places `queue` fills.
 std::size_t count_places(std::span<const Entry> queue);
 
+/// Tells which entries are in a queue's first places, given each one's ticket in turn.
+class Front {
+ public:
+  explicit Front(int places) : places_left_(places) {}
+
+  /// Whether an entry with this ticket would be.
+  [[nodiscard]] bool has_room_for(Token ticket) const {
+    return places_left_ > 0 || ticket == last_;
+  }
+
+  /// The same, and counts it.
+  bool admit(Token ticket);
+
+ private:
+  int places_left_;
+  std::optional<Token> last_;
+};
+
 /// What a waiter sleeps on. It cannot be granted until one of `entries` goes or, with
 /// `or_updated`, is updated.
 struct Blockers {
@@ -40,7 +61,8 @@ struct Blockers {
   bool or_updated = false;
 };
 
-/// For the waiter at `index`. Chosen so that a release wakes hardly more than those it lets in.
+/// For the waiter at `index`. Chosen so that a release wakes hardly more than those it lets in,
+/// and from the entries that its View must have read.
 Blockers blockers_of(std::span<const Entry> queue, std::size_t index);
 
 struct SlotChoice {

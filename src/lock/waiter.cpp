@@ -145,11 +145,9 @@ View Waiter::sleep(const Name& name, View view) {
     if (interrupt_.fired()) {
       throw Interrupted();
     }
-    if (newer || posix::now() >= look_at) {
+    // The observer hears of each view.
+    if (newer || posix::now() >= std::min(look_at, observer_.next_update())) {
       return newer ? std::move(*newer) : look(name);
-    }
-    if (posix::now() >= observer_.next_update()) {
-      refresh_observer(name, view.queue.back());
     }
   }
   // "Busy" needs a store that still answers.
@@ -166,13 +164,6 @@ std::optional<View> Waiter::await_turn(const Name& name, const Blockers& blocker
   // Sleeping on would hide an outage, and only an answer shows that it is over.
   posix::sleep_until({std::min(wake, posix::now() + 50ms), &interrupt_});
   return look(name);
-}
-
-void Waiter::refresh_observer(const Name& name, const Entry& own) {
-  const auto queue =
-      ask([&](Backend& backend, Deadline attempt) { return backend.read(name, attempt).queue; });
-  const auto place = std::ranges::find(queue, own.key, &Entry::key);
-  observer_.waiting(name, {queue.begin(), place});
 }
 
 /// Gives slots to the claims ahead that lack one, and then to our own, which is last.

@@ -46,7 +46,6 @@ class Waiter {
   View join(const Name& name, const Claim& claim);
   View sleep(const Name& name, View view);
   std::optional<View> await_turn(const Name& name, const Blockers& blockers, Instant wake);
-  void refresh_observer(const Name& name, const Entry& own);
   bool take_slot(const Name& name, Queue& queue);
 
   const Store& store_;

@@ -55,15 +55,17 @@ def _requests_per_handoff(store: Store, waiters: int) -> object:
 
 
 def queues(lab: Lab) -> None:
-    def drain_ms(store: Store, waiters: int) -> float:
-        jobs = drain(dlock(store.url(), "run", "a", "--"), waiters, 0)
+    def drain_ms(store: Store, waiters: int, *kind: object) -> float:
+        lock = dlock(store.url(), "run", "a")
+        jobs = drain([*lock, *kind, "--"], waiters, 0, behind=[*lock, "--"])
         return (jobs[-1][1] - jobs[0][0]) / 1e6
 
     def rows() -> Rows:
         for store in lab.stores():
-            short, long = Samples([drain_ms(store, 100) for _ in range(3)]).median, drain_ms(store, 1000)
-            requests = [_requests_per_handoff(store, waiters) for waiters in (30, 300)]
-            yield store.kind, round(short), round(long), long / short, *requests
+            for kind in [[], ["--limit", "4"], ["--shared"]] if store.ordered else [[], ["--shared"]]:
+                short, long = Samples([drain_ms(store, 100, *kind) for _ in range(3)]).median, drain_ms(store, 1000, *kind)
+                requests = ["" if kind else _requests_per_handoff(store, waiters) for waiters in (30, 300)]
+                yield " ".join([store.kind, *kind]), round(short), round(long), long / short, *requests
 
     headings = ["Backend", "100 waiters", "1,000", "Ratio", "Requests a hand-off, 30 waiters", "300"]
     table("Draining a queue", headings, rows())

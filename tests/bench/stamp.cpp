@@ -16,8 +16,8 @@ long now() {
 }  // namespace
 
 int main(int argc, char** argv) {
+  // Into the buffer, so that jobs that run side by side write whole lines.
   std::printf("%ld ", now());
-  std::fflush(stdout);
   ::usleep(argc == 2 ? static_cast<useconds_t>(std::atoi(argv[1])) * 1000 : 0);
   std::printf("%ld\n", now());
   std::fflush(stdout);

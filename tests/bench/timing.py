@@ -86,8 +86,11 @@ def output(command: Command) -> str:
 
 
 def cpu_seconds(pids: Iterable[int]) -> float:
-    files = (file for pid in pids for file in Path(f"/proc/{pid}/task").glob("*/schedstat"))
-    return sum(int(file.read_text().split()[0]) for file in files) / 1e9
+    total = 0
+    for file in (file for pid in pids for file in Path(f"/proc/{pid}/task").glob("*/schedstat")):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # The thread has ended.
+            total += int(file.read_text().split()[0])
+    return total / 1e9
 
 
 def settle(started: Sequence[subprocess.Popen[bytes]]) -> None:
@@ -111,10 +114,12 @@ def holding(lock: Command, first: str = "") -> Iterator[subprocess.Popen[bytes]]
                 send(signal.SIGKILL)
 
 
-def drain(lock: Command, waiters: int, job_ms: int, when_queued: Callable[[], None] = lambda: None) -> list[list[int]]:
+def drain(
+    lock: Command, waiters: int, job_ms: int, when_queued: Callable[[], None] = lambda: None, behind: Command = ()
+) -> list[list[int]]:
     """Queues that many behind a holder and lets them through. Returns each job's start and end."""
     with tempfile.TemporaryFile("a+") as stamps:
-        with holding(lock):
+        with holding(behind or lock):
             queue = []
             for _ in range(waiters):
                 queue.append(start([*lock, BUILD / "bench_stamp", job_ms], stdout=stamps.fileno()))
@@ -123,7 +128,7 @@ def drain(lock: Command, waiters: int, job_ms: int, when_queued: Callable[[], No
             when_queued()
         assert all(process.wait() == 0 for process in reversed(queue))
         stamps.seek(0)
-        return [[int(stamp) for stamp in line.split()] for line in stamps]
+        return sorted([int(stamp) for stamp in line.split()] for line in stamps)
 
 
 def table(title: str, headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

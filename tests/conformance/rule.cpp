@@ -27,6 +27,15 @@ std::size_t expected_holders(const std::vector<Member>& members) {
   return holders;
 }
 
+/// What a view leaves unread must not change whom its claim waits for.
+std::vector<std::string> blockers_in(std::span<const Entry> view) {
+  std::vector<std::string> keys;
+  for (const auto& entry : blockers_of(view, view.size() - 1).entries) {
+    keys.push_back(entry.key);
+  }
+  return keys;
+}
+
 class RandomHistory : public testing::TestWithParam<unsigned> {
  protected:
   std::size_t pick(std::size_t count) { return random_() % count; }
@@ -65,11 +74,14 @@ class RandomHistory : public testing::TestWithParam<unsigned> {
     for (std::size_t index = 0; index < queue.size(); ++index) {
       ASSERT_EQ(queue[index].claim.value().id, members_[index].client->claim.id);
       ASSERT_EQ(queue[index].ticket, members_[index].ticket);
-      ASSERT_EQ(granted(members_[index].client->look(name_)), index < holders);
+      const auto view = members_[index].client->look(name_);
+      ASSERT_EQ(granted(view), index < holders);
+      ASSERT_TRUE(index < holders ||
+                  blockers_in(view) == blockers_in(std::span(queue).first(index + 1)));
     }
   }
 
-  void step() { members_.empty() || (members_.size() < 6 && pick(5) < 3) ? join() : depart(); }
+  void step() { members_.empty() || (members_.size() < 8 && pick(5) < 3) ? join() : depart(); }
 
  private:
   std::mt19937 random_{GetParam()};

@@ -92,6 +92,13 @@ TEST(Claim, UnsoundOnesAreNotClaims) {
   EXPECT_TRUE(Claim::decode(replaced("\"v\":1", "\"v\":1,\"added_later\":[]")));
 }
 
+TEST(Claim, IsKnownToBeSharedOnlyByItsMode) {
+  Claim claim{.note = R"(","mode":"shared")", .user = R"(\\"mode":"shared")"};
+  EXPECT_FALSE(Claim::is_shared(claim.encode()));
+  claim.mode = Mode::shared;
+  EXPECT_TRUE(Claim::is_shared(claim.encode()));
+}
+
 TEST(ClaimId, VisitsShareAnOrigin) {
   const auto id = *ClaimId::parse(an_id);
   EXPECT_NE(id.next(), id);

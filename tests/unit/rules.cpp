@@ -49,6 +49,25 @@ TEST(Rule, ForeignClaimsExcludeEveryone) {
   EXPECT_EQ(count_holders(Queue{Entry{}, Entry{}}), 1U);
 }
 
+/// A View with all left unread that may be.
+Queue outline(std::span<const Entry> view) {
+  Queue queue(view.begin(), view.end());
+  const bool shares = view.back().limit() == shared;
+  auto behind_nearest = view.size() - 1;
+  while (shares && behind_nearest > 0 && view[behind_nearest - 1].limit() == shared) {
+    --behind_nearest;
+  }
+  const bool places_count = !shares || (behind_nearest > 0 && view[behind_nearest - 1].limit() > 1);
+  for (auto index = static_cast<std::size_t>(places_count ? view.back().limit() : 1);
+       index + 1 < view.size(); ++index) {
+    if (index + 1 != behind_nearest) {
+      queue[index].claim.reset();
+      queue[index].unread_but_shared = index >= behind_nearest;
+    }
+  }
+  return queue;
+}
+
 /// Waiters that sleep and wake as dlock's do, so a missed wake-up shows as a sleeping holder.
 class Simulation {
  public:
@@ -85,8 +104,9 @@ class Simulation {
   void look(const std::string& key) {
     const auto own = std::ranges::find(queue_, key, &Entry::key);
     const std::span view(queue_.begin(), own + 1);
+    EXPECT_EQ(count_holders(outline(view)) < view.size(), count_holders(view) < view.size());
     if (count_holders(view) < view.size()) {
-      asleep_[key] = blockers_of(view, view.size() - 1);
+      asleep_[key] = blockers_of(outline(view), view.size() - 1);
       ++wasted_;
     } else if (own->claim->mode == Mode::semaphore) {
       while (const auto choice = next_slot(view)) {

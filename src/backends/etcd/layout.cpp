@@ -112,11 +112,12 @@ View view_of(const std::string& lock, std::span<const KeyValue> keys, const Sigh
   ahead.erase(std::find(ahead.begin(), ahead.end(), find_key(keys, own.claim.key)), ahead.end());
   auto last = entry_of(lock, own.claim);
   // Decoding would be most of the cost of a long queue.
-  const bool needs_all = last.limit() != 1 || own.shared();
+  Front front(own.shared() ? Claim::no_limit : last.limit());
   View view;
   for (const auto* stored : ahead) {
-    const bool needed = needs_all || stored == ahead.front() || stored == ahead.back();
-    view.queue.push_back(needed ? entry_of(lock, *stored) : unread_entry(lock, *stored));
+    auto entry = unread_entry(lock, *stored);
+    const bool needed = front.admit(entry.ticket) || stored == ahead.back();
+    view.queue.push_back(needed ? entry_of(lock, *stored) : std::move(entry));
   }
   view.queue.push_back(std::move(last));
   return view;

@@ -298,8 +298,7 @@ class FileBackend final : public Backend {
     if (file.find(*own.serial) == nullptr) {
       return {};
     }
-    View seen{own.claim.mode == Mode::exclusive ? file.outline(*own.serial)
-                                                : file.entries(own.serial)};
+    View seen{file.view(*own.serial, own.claim.limit)};
     file.commit();
     own.seen_version = seen.queue.back().version;
     return seen;

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "backends/file/bell.h"
@@ -42,11 +43,6 @@ std::optional<std::string> read_at(int descriptor, std::size_t offset, std::size
   }
   bytes.resize(static_cast<std::size_t>(got));
   return bytes;
-}
-
-Entry entry_of(const Row& row) {
-  return {std::to_string(row.serial.value), row.ticket, row.version, Claim::decode(row.claim),
-          row.expiry ? std::optional(row.expiry->remaining()) : std::nullopt};
 }
 
 bool written_before_boot(const struct stat& status) {
@@ -135,40 +131,65 @@ Row& QueueFile::row(Token serial) {
   return *std::ranges::find(rows_, serial, &Row::serial);
 }
 
-Queue QueueFile::entries(std::optional<Token> last) {
+Entry QueueFile::entry_of(const Row& row) const {
+  return {std::to_string(row.serial.value), row.ticket, row.version,
+          row.serial == added_ ? added_claim_ : Claim::decode(row.claim),
+          row.expiry ? std::optional(row.expiry->remaining()) : std::nullopt};
+}
+
+Queue QueueFile::entries() {
   if (damaged_) {
     return {damage_entry()};
   }
+  return rows_.empty() ? Queue{} : read_through(rows_.back().serial, Front(Claim::no_limit));
+}
+
+Queue QueueFile::view(Token serial, int limit) {
+  const bool shares = limit == Claim::no_limit;
+  const auto obstacle = nearest_obstacle(serial, shares);
+  const bool places_count = !shares || (obstacle && obstacle->limit() > 1);
+  return read_through(serial, Front(places_count ? limit : 1), obstacle);
+}
+
+/// The nearest live claim ahead, other than those that it may share with.
+std::optional<Entry> QueueFile::nearest_obstacle(Token serial, bool shares) {
+  for (auto index = std::ranges::find(rows_, serial, &Row::serial) - rows_.begin(); index > 0;) {
+    const Row& row = rows_.begin()[--index];
+    if (shares && Claim::is_shared(row.claim)) {
+      continue;
+    }
+    if (is_alive(row)) {
+      return entry_of(row);
+    }
+    erase(row.serial);
+  }
+  return std::nullopt;
+}
+
+/// Reads the front, and the place of `last`. Behind `obstacle` the other rows are shared.
+Queue QueueFile::read_through(Token last, Front front, const std::optional<Entry>& obstacle) {
+  const auto end = std::ranges::find(rows_, last, &Row::serial) + 1;
   Queue queue;
   std::vector<Token> dead;
-  for (const auto& row : rows_) {
-    if (is_alive(row)) {
+  bool past_obstacle = !obstacle;
+  for (const Row& row : std::span(rows_.begin(), end)) {
+    if (!past_obstacle && row.serial == serial_of(*obstacle)) {
+      past_obstacle = true;
+      front.admit(row.ticket);
+      queue.push_back(*obstacle);
+    } else if (!front.has_room_for(row.ticket) && row.ticket != std::prev(end)->ticket) {
+      queue.push_back({.key = std::to_string(row.serial.value),
+                       .ticket = row.ticket,
+                       .unread_but_shared = past_obstacle});
+    } else if (is_alive(row)) {
+      front.admit(row.ticket);
       queue.push_back(entry_of(row));
     } else {
       dead.push_back(row.serial);
     }
-    if (row.serial == last) {
-      break;
-    }
   }
   for (const auto serial : dead) {
     erase(serial);
-  }
-  return queue;
-}
-
-Queue QueueFile::outline(Token last) {
-  erase_dead_at_front();
-  auto own = std::ranges::find(rows_, last, &Row::serial);
-  while (own != rows_.begin() && !is_alive(*std::prev(own))) {
-    erase(std::prev(own)->serial);
-    own = std::ranges::find(rows_, last, &Row::serial);
-  }
-  Queue queue;
-  for (auto row = rows_.begin(); row != rows_.end() && row <= own; ++row) {
-    const bool matters = row->ticket == rows_.front().ticket || own - row <= 1;
-    queue.push_back(matters ? entry_of(*row)
-                            : Entry{std::to_string(row->serial.value), row->ticket});
   }
   return queue;
 }
@@ -187,6 +208,7 @@ Token QueueFile::add(const Claim& claim, std::optional<Token> ticket) {
   Row added{serial, ticket.value_or(serial), 0, std::nullopt, texts_.emplace_front(claim.encode())};
   rows_.insert(std::ranges::upper_bound(rows_, added.ticket, {}, &Row::ticket), added);
   added_ = header_.last = serial;
+  added_claim_ = claim;
   changed_ = true;
   return serial;
 }
@@ -203,9 +225,15 @@ void QueueFile::set_expiry(Token serial, Expiry expiry) {
 }
 
 void QueueFile::erase(Token serial) {
-  std::erase_if(rows_, [&](const Row& row) { return row.serial == serial; });
+  const auto found = std::ranges::find(rows_, serial, &Row::serial);
+  if (!changed_ && found == rows_.begin()) {
+    // The claim is the rest of its line.
+    cut_ = static_cast<std::size_t>(found->claim.end() - texts_.front().data()) + 1;
+  } else {
+    changed_ = true;
+  }
+  rows_.erase(found);
   erased_.push_back(serial);
-  changed_ = true;
 }
 
 bool QueueFile::erase_damage() {
@@ -224,7 +252,7 @@ void QueueFile::ring_removal(Token serial) {
 }
 
 void QueueFile::commit() {
-  if (!changed_ || access_ == Access::read) {
+  if ((!changed_ && erased_.empty()) || access_ == Access::read) {
     return;
   }
   erase_dead_at_front();
@@ -235,21 +263,31 @@ void QueueFile::commit() {
   for (const auto serial : std::exchange(erased_, {})) {
     ring_removal(serial);
   }
+  if (!rows_.empty() || !directory_.remove(name_)) {
+    write_rows();
+  }
   changed_ = false;
-  if (rows_.empty() && directory_.remove(name_)) {
-    return;
+}
+
+void QueueFile::write_rows() {
+  const auto write = [&](std::string_view bytes, std::size_t offset) {
+    if (!posix::write_all(descriptor(), bytes, static_cast<off_t>(offset))) {
+      throw directory_.failure("write", name_);
+    }
+  };
+  // A hand-off only shortens the front, which need not cost a copy of a long queue.
+  Header next{header_.offset + cut_, header_.length - std::min(cut_, header_.length), header_.last};
+  if (changed_) {
+    if (file_.status.st_size == 0) {
+      write(Header{}.text(), 0);
+    }
+    const auto text = format_rows(rows_);
+    const bool fits_before = Header::size + text.size() <= header_.offset;
+    next = {fits_before ? Header::size : header_.offset + header_.length, text.size(),
+            header_.last};
+    write(text, next.offset);
   }
-  const auto text = format_rows(rows_);
-  const bool fits_before = Header::size + text.size() <= header_.offset;
-  const Header next{fits_before ? Header::size : header_.offset + header_.length, text.size(),
-                    header_.last};
-  const bool is_new = file_.status.st_size == 0;
-  if ((is_new && !posix::write_all(descriptor(), Header{}.text(), 0)) ||
-      !posix::write_all(descriptor(), text, static_cast<off_t>(next.offset)) ||
-      !posix::write_all(descriptor(), next.text(), 0)) {
-    throw directory_.failure("write", name_);
-  }
-  header_ = next;
+  write(next.text(), 0);
 }
 
 posix::Fd QueueFile::lifeline() && {

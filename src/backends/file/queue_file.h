@@ -36,12 +36,12 @@ class QueueFile {
   /// Null if there is no such live claim.
   [[nodiscard]] const Row* find(Token serial) const;
 
-  /// The live claims, up to and with `last` if that is given. Dead ones met on the way are erased.
-  Queue entries(std::optional<Token> last = std::nullopt);
+  /// The live claims. Dead ones are erased.
+  Queue entries();
 
-  /// The same up to a live claim, but only the first and the last two are tested and read. The
-  /// kernel searches a list for each test, so testing them all would make a long queue crawl.
-  Queue outline(Token last);
+  /// The View of a live claim, which tests and reads no more than it must. The kernel searches a
+  /// list for each test, so testing them all would make a long queue crawl.
+  Queue view(Token serial, int limit);
 
   /// Adds a claim at the end, or at `ticket`. It lives while the result of lifeline() is open.
   Token add(const Claim& claim, std::optional<Token> ticket = std::nullopt);
@@ -53,7 +53,8 @@ class QueueFile {
   /// Removes the file if it is damaged, and says whether it was.
   bool erase_damage();
 
-  /// Writes the changes, or removes the file of a lock that has no claims left.
+  /// Writes the changes, or removes the file of a lock that has no claims left. Nothing may be
+  /// changed after it.
   void commit();
 
   /// Ends the access, and hands over the descriptor that keeps an added claim alive.
@@ -65,7 +66,11 @@ class QueueFile {
   void lock(Deadline deadline);
   bool load();
   Row& row(Token serial);
+  [[nodiscard]] Entry entry_of(const Row& row) const;
+  std::optional<Entry> nearest_obstacle(Token serial, bool shares);
+  Queue read_through(Token last, Front front, const std::optional<Entry>& obstacle = {});
   void erase_dead_at_front();
+  void write_rows();
   void ring_removal(Token serial);
 
   const Directory& directory_;
@@ -78,8 +83,10 @@ class QueueFile {
   std::vector<Row> rows_;
   std::vector<Token> erased_;
   std::optional<Token> added_;
+  std::optional<Claim> added_claim_;  // Spares decoding it.
   bool damaged_ = false;
-  bool changed_ = false;
+  bool changed_ = false;  // Other than by `cut_`.
+  std::size_t cut_ = 0;   // How many bytes of rows have been erased from the front.
 };
 
 /// How a damaged file shows in a queue.

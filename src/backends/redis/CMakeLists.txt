@@ -2,7 +2,7 @@ dlock_find_c_library(hiredis hiredis/hiredis.h)
 
 # One script, so that a server has all of it or none. lua/restart.lua says why it has two heads.
 set(body "")
-foreach(part start writes restart alone storage session votes main)
+foreach(part start writes restart alone storage views session votes main)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS lua/${part}.lua)
   file(READ lua/${part}.lua text)
   string(APPEND body "\n${text}")

@@ -64,7 +64,7 @@ class RedisBackend final : public ScriptedBackend {
       return look(name, deadline);
     }
     const Instant sent = posix::now();
-    const auto answers = ask_about(own, {"join", brevity(claim)}, deadline);
+    const auto answers = ask_about(own, {"join", std::to_string(claim.limit)}, deadline);
     if (const Answer& answer = answers.front()->front(); !answer.agrees()) {
       session().forget(name);
       return {.closed_for = answer.closed_for};
@@ -146,7 +146,8 @@ class RedisBackend final : public ScriptedBackend {
     std::vector pipeline{
         node.command_for(session().request(own, 0, {"watch", watched})),
         Listener::pop({keys(own.name).wake_list(own.claim.id)}, sleep),
-        node.command_for(session().request(own, 0, {"turn", watched, brevity(own.claim)})),
+        node.command_for(
+            session().request(own, 0, {"turn", watched, std::to_string(own.claim.limit)})),
     };
     if (settings().replicas > 0) {
       pipeline.push_back(wait_for_replicas(settings(), replica_patience));

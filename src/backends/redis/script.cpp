@@ -3,6 +3,7 @@
 #include <script_text.h>
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "core/error.h"
@@ -39,8 +40,8 @@ std::optional<Millis> parse_span(const Reply& reply) {
   return span < 0ms ? std::nullopt : std::optional(std::min(span, century));
 }
 
-/// Ids with spaces between them, behind the first entry. An Entry is far larger than its id, so
-/// the cap on a reply is applied to their number.
+/// A word and ids, with spaces between them, behind the first entry. An Entry is far larger than
+/// its id, so the cap on a reply is applied to their number.
 bool lists_unread_entries(const Reply& reply, std::size_t ahead) {
   return reply.kind == Reply::Kind::string && ahead > 0 &&
          ahead + static_cast<std::size_t>(std::ranges::count(reply.bytes, ' ')) <
@@ -93,8 +94,11 @@ Queue parse_entries(const Reply& reply) {
     if (lists_unread_entries(fields, queue.size())) {
       // Unread entries get the least ticket that they can have.
       const Token ticket{queue.back().ticket.value + 1};
-      for (const auto id : split(fields.text(), ' ')) {
-        queue.push_back({.key = std::string(id), .ticket = ticket});
+      const auto words = split(fields.text(), ' ');
+      for (const auto id : std::span(words).subspan(1)) {
+        queue.push_back({.key = std::string(id),
+                         .ticket = ticket,
+                         .unread_but_shared = words.front() == "shared"});
       }
       continue;
     }

@@ -99,7 +99,7 @@ View ScriptedBackend::look(const Name& name, Deadline deadline) {
   if (own == nullptr || own->lost) {
     return {};
   }
-  return take_view(*own, ask_about(*own, {"look", brevity(own->claim)}, deadline));
+  return take_view(*own, ask_about(*own, {"look", std::to_string(own->claim.limit)}, deadline));
 }
 
 std::optional<Name> ScriptedBackend::await_change(Deadline deadline) {
@@ -292,6 +292,11 @@ View ScriptedBackend::take_view(OwnClaim& own, const Answers& answers) const {
       return {.closed_for = closed_for};
     }
     own.state = holds ? State::granted : State::waiting;
+    // The view may have waited while this process was stopped. What is left of the lease dates it.
+    if (const auto left = queue.back().expires_in; const auto confirmed = lease()) {
+      own.seen_granted =
+          std::min(confirmed->from + confirmed->ttl - left.value_or(confirmed->ttl), posix::now());
+    }
   }
   own.ticket = queue.back().ticket;
   own.note_version(*queue.back().claim, queue.back().version);

@@ -61,9 +61,6 @@ class ScriptedBackend : public Backend {
   /// For a request in the course of a wait, whose own deadline may never come.
   static Deadline for_request(Deadline wait);
 
-  /// The argument that lets the script leave unread what this claim need not see.
-  static std::string brevity(const Claim& claim) { return claim.limit == 1 ? "1" : "0"; }
-
  private:
   bool agree_on(OwnClaim& own, const Command& words, Deadline deadline);
   Answers ask_about_all(const std::vector<OwnClaim*>& claims, const char* operation, Round round,

@@ -29,6 +29,7 @@ struct OwnClaim {
   std::int64_t version = 1;
   std::int64_t try_number = 0;  // The servers ignore what comes late from an earlier try.
   State state = State::unanswered;
+  Instant seen_granted{};  // Or earlier. It counts as a heartbeat, so a hand-off waits for none.
   bool lost = false;
   bool changed = false;       // The servers have a later version.
   bool release_sent = false;  // So its absence no longer means that it was lost.

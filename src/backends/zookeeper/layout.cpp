@@ -12,6 +12,7 @@ namespace {
 
 constexpr std::size_t sequence_digits = 10;
 constexpr std::string_view detached_tag = "-lease";
+constexpr std::string_view shared_tag = "-shared";
 
 /// What other clients look for before the sequence. No one spelling suits both.
 std::string_view marker_for(const std::string& style) {
@@ -65,6 +66,11 @@ bool is_detached(std::string_view key) {
   return key.find(detached_tag) != std::string_view::npos;
 }
 
+bool shows_shared(std::string_view key) {
+  const auto id = key.substr(0, key.find(shared_tag));
+  return id != key && ClaimId::parse(id);
+}
+
 std::string child_path(std::string_view parent, std::string_view child) {
   return fmt::format("{}/{}", parent, child);
 }
@@ -90,12 +96,12 @@ std::optional<Name> Layout::lock_name(std::string_view child) const {
   return child.starts_with(stem) ? Name::from_encoded(child.substr(stem.size())) : std::nullopt;
 }
 
-std::string Layout::key_stem(const ClaimId& id) const {
-  return fmt::format("{}{}", id.text(), marker_);
+std::string Layout::key_stem(const ClaimId& id, Mode mode) const {
+  return fmt::format("{}{}{}", id.text(), mode == Mode::shared ? shared_tag : "", marker_);
 }
 
 std::string Layout::nested_key(const ClaimId& id, std::string_view other) const {
-  return fmt::format("{}{}", key_stem(id), sequence_text(other));
+  return fmt::format("{}{}{}", id.text(), marker_, sequence_text(other));
 }
 
 std::string Layout::detached_key(const ClaimId& id, std::string_view other) const {

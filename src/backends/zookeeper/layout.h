@@ -32,6 +32,9 @@ bool belongs_to(std::string_view key, const ClaimId& id);
 
 bool is_detached(std::string_view key);
 
+/// Whether the key alone shows that its claim is shared. Those of other shared claims do not.
+bool shows_shared(std::string_view key);
+
 std::string child_path(std::string_view parent, std::string_view child);
 
 /// Where things are in the tree, and what they are called.
@@ -49,7 +52,7 @@ class Layout {
   [[nodiscard]] std::optional<Name> lock_name(std::string_view child) const;
 
   /// A key less its sequence, which the server appends.
-  [[nodiscard]] std::string key_stem(const ClaimId& id) const;
+  [[nodiscard]] std::string key_stem(const ClaimId& id, Mode mode) const;
 
   /// Keys that take the place of the claim whose key is `other`.
   [[nodiscard]] std::string nested_key(const ClaimId& id, std::string_view other) const;

@@ -31,10 +31,10 @@ std::vector<std::string> Scan::keys_of(const ClaimId& id) {
   return keys;
 }
 
-void Scan::focus(const std::string& key, Mode mode, std::optional<Reply> node) {
+void Scan::focus(const std::string& key, int limit, std::optional<Reply> node) {
   focus_ = Child{sequence_of(key).value(), key};
   horizon_ = focus_->sequence;
-  skips_middle_ = mode == Mode::exclusive;
+  limit_ = limit;
   std::erase_if(children_, [&](const Child& child) { return child.sequence > horizon_; });
   if (node) {
     take_node(key, *node);
@@ -105,9 +105,9 @@ void Scan::take_keys() {
 }
 
 void Scan::ask_for_nodes() {
-  for (const auto& child : children_) {
-    if (is_wanted(child) && !nodes_.contains(child.key) && !reading_.contains(child.key)) {
-      reading_.emplace(child.key, tree_.send().get(tree_.layout().claim(name_, child.key)));
+  for (const auto& key : unread_keys()) {
+    if (!reading_.contains(key)) {
+      reading_.emplace(key, tree_.send().get(tree_.layout().claim(name_, key)));
     }
   }
 }
@@ -116,9 +116,7 @@ void Scan::take_nodes() {
   for (const auto& [key, request] : std::exchange(reading_, {})) {
     take_node(key, tree_.await(request));
   }
-  complete_ = std::ranges::all_of(children_, [&](const Child& child) {
-    return !is_wanted(child) || nodes_.contains(child.key);
-  });
+  complete_ = unread_keys().empty();
 }
 
 void Scan::take_node(const std::string& key, const Reply& reply) {
@@ -145,19 +143,44 @@ void Scan::remove_expired() {
   });
 }
 
-bool Scan::is_wanted(const Child& child) const {
-  if (!skips_middle_ || child.sequence == children_.front().sequence) {
-    return true;
+/// Of the nodes that the result needs: all of them, or with a focus those of a View.
+std::vector<std::string> Scan::unread_keys() const {
+  const Child* obstacle = nearest_obstacle();
+  Front front(front_places(obstacle));
+  std::vector<std::string> keys;
+  for (const auto& child : children_) {
+    // Claims of one place have one sequence number, as they have one ticket.
+    const bool needed = front.admit(Token{child.sequence}) || child.sequence == focus_->sequence ||
+                        (obstacle != nullptr && child.sequence == obstacle->sequence);
+    if (needed && !nodes_.contains(child.key)) {
+      keys.push_back(child.key);
+    }
   }
-  const auto own_place =
-      std::ranges::lower_bound(children_, focus_->sequence, {}, &Child::sequence);
-  return own_place == children_.begin() || child.sequence >= std::prev(own_place)->sequence;
+  return keys;
+}
+
+/// The last child ahead of the focus, other than those that it is known to share with.
+const Scan::Child* Scan::nearest_obstacle() const {
+  const auto found = std::find_if(children_.rbegin(), children_.rend(), [&](const Child& child) {
+    return focus_ && child.sequence < focus_->sequence &&
+           (limit_ != Claim::no_limit || !shows_shared(child.key));
+  });
+  return found == children_.rend() ? nullptr : &*found;
+}
+
+int Scan::front_places(const Child* obstacle) const {
+  if (!focus_ || limit_ != Claim::no_limit) {
+    return limit_;
+  }
+  // An obstacle that is still unread counts as exclusive, and is read in this round.
+  return obstacle != nullptr && entry_for(*obstacle).limit() > 1 ? Claim::no_limit : 1;
 }
 
 Entry Scan::entry_for(const Child& child) const {
   const auto found = nodes_.find(child.key);
   if (found == nodes_.end()) {
-    return {child.key};
+    return {.key = child.key,
+            .unread_but_shared = limit_ == Claim::no_limit && shows_shared(child.key)};
   }
   const Node& node = found->second;
   Entry entry{child.key, Token{node.stat.czxid}, node.stat.version};

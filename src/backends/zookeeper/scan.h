@@ -25,7 +25,7 @@ class Scan {
 
   /// Narrows the result to a View of the claim at `key`. Its node is read along with the keys,
   /// unless it is given.
-  void focus(const std::string& key, Mode mode, std::optional<Reply> node = std::nullopt);
+  void focus(const std::string& key, int limit, std::optional<Reply> node = std::nullopt);
 
   /// Completes any number of scans in the round trips that one needs.
   static void finish(std::span<Scan> scans);
@@ -51,13 +51,15 @@ class Scan {
   void take_nodes();
   void take_node(const std::string& key, const Reply& reply);
   void remove_expired();
-  [[nodiscard]] bool is_wanted(const Child& child) const;
+  [[nodiscard]] std::vector<std::string> unread_keys() const;
+  [[nodiscard]] const Child* nearest_obstacle() const;
+  [[nodiscard]] int front_places(const Child* obstacle) const;
   [[nodiscard]] Entry entry_for(const Child& child) const;
 
   Tree& tree_;
   Name name_;
   std::optional<Child> focus_;
-  bool skips_middle_ = false;
+  int limit_ = Claim::no_limit;  // The focus's.
 
   Request listing_;
   int listings_ = 0;

@@ -281,7 +281,7 @@ Session::Own& Session::enrol(const Name& name, const Claim& claim, Deadline dead
     number_ = connection_.session_number();
   }
   detached_.erase(name);
-  return claims_.try_emplace(name, Own{claim.id, claim.mode}).first->second;
+  return claims_.try_emplace(name, Own{claim.id, claim.limit}).first->second;
 }
 
 Session::Own* Session::find(const Name& name) {
@@ -296,8 +296,9 @@ View Session::create(Tree& tree, const Name& name, Own& own, const Claim& claim)
     // An idle lock has no node, and asking first would cost a round trip.
     const auto sent = posix::now();
     const auto parent = tree.send().create(layout_.lock(name), {}, Lifetime::container);
-    const auto created = tree.send().create(layout_.claim(name, layout_.key_stem(own.id)), data,
-                                            Lifetime::ephemeral_sequential);
+    const auto created =
+        tree.send().create(layout_.claim(name, layout_.key_stem(own.id, claim.mode)), data,
+                           Lifetime::ephemeral_sequential);
     Scan scan(tree, name);
     auto node = tree.await(created);
     if (!node.ok()) {
@@ -316,14 +317,14 @@ View Session::create(Tree& tree, const Name& name, Own& own, const Claim& claim)
     }
     own.key = key;
     own.unsure = false;
-    scan.focus(key, own.mode, std::move(node));
+    scan.focus(key, own.limit, std::move(node));
     return remember(own, scan.queue());
   }
 }
 
 View Session::view_of(Tree& tree, const Name& name, Own& own) {
   Scan scan(tree, name);
-  scan.focus(own.key, own.mode);
+  scan.focus(own.key, own.limit);
   return remember(own, scan.queue());
 }
 

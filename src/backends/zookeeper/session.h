@@ -39,7 +39,7 @@ class Session : public Backend {
  private:
   struct Own {
     ClaimId id;
-    Mode mode;
+    int limit;
     std::string key;      // Empty until its node is known.
     bool unsure = false;  // A node for it may have been made without our hearing of it.
     bool lost = false;

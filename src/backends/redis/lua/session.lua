@@ -96,12 +96,6 @@ local function is_intact(claim)
   return intact
 end
 
-local function view(claim, brief)
-  -- A write, so that WAIT tells whether this server still has its replicas when it grants.
-  expiry_is_stale = true
-  return entries(claim.stored, brief == '1')
-end
-
 local function renew(claim)
   local intact = is_intact(claim)
   if claim.stored then
@@ -110,7 +104,7 @@ local function renew(claim)
   return intact
 end
 
-operations.join = own_operation(function(claim, brief)
+operations.join = own_operation(function(claim, limit)
   if is_closed() and not claim.stored then
     return false
   end
@@ -121,7 +115,7 @@ operations.join = own_operation(function(claim, brief)
     set_last_token(claim.ticket)
     place(claim)
   end
-  return view(claim, brief)
+  return view(claim, limit)
 end)
 
 operations.reenter = own_operation(function(claim, outer)
@@ -137,8 +131,8 @@ operations.reenter = own_operation(function(claim, outer)
   return true
 end)
 
-operations.look = own_operation(function(claim, brief)
-  return is_intact(claim) and view(claim, brief)
+operations.look = own_operation(function(claim, limit)
+  return is_intact(claim) and view(claim, limit)
 end)
 
 operations.renew = own_operation(function(claim)
@@ -210,10 +204,10 @@ operations.watch = own_operation(function(claim, blockers)
 end)
 
 -- Sent behind it. Returns a view, or if nothing has changed, when to ask again.
-operations.turn = own_operation(function(claim, blockers, brief)
+operations.turn = own_operation(function(claim, blockers, limit)
   local unchanged, soonest = check_blockers(blockers)
   if unchanged and claim.stored then
     return soonest
   end
-  return is_intact(claim) and view(claim, brief)
+  return is_intact(claim) and view(claim, limit)
 end)

@@ -1,4 +1,4 @@
--- The rest of the stored form of one lock: reading it, wake-ups, and dropping claims.
+-- The rest of the stored form of one lock: wake-ups, dropping claims, and whose the gate is.
 
 local foreign = false -- Or the handle of what another client has put in the plain key.
 
@@ -137,33 +137,4 @@ end
 
 local function next_token()
   return token_after(select(2, at_rank(queue_key, -1)) or 0)
-end
-
--- Adds {id, ticket, version, text, milliseconds left} to `found` for each of `ids`.
-local function read_entries(found, ids)
-  for _, id in ipairs(ids) do
-    local stored = call('HMGET', claims_key, id .. ':version', id)
-    found[#found + 1] = {id, score(queue_key, id), tonumber(stored[1]) or 0, stored[2] or '',
-      score(leases_key, id) - now - 1}
-  end
-  return found
-end
-
--- The queue, up to the ticket `last` if there is one. With `brief`, the entries that an exclusive
--- claim there need not read come as one string of ids, which makes a long queue cheap to join.
-local function entries(last, brief)
-  local found = {foreign and {foreign, 0, 0, '', call('PTTL', lock_key)} or nil}
-  last = last and digits(last) or '+inf'
-  local first = brief and digits(select(2, at_rank(queue_key, 0)))
-  if not brief or first == last then
-    return read_entries(found, call('ZRANGEBYSCORE', queue_key, '-inf', last))
-  end
-  read_entries(found, call('ZRANGEBYSCORE', queue_key, first, first))
-  local between = call('ZRANGEBYSCORE', queue_key, '(' .. first, '(' .. last)
-  local just_ahead = table.remove(between)
-  if #between > 0 then
-    found[#found + 1] = table.concat(between, ' ')
-  end
-  read_entries(found, {just_ahead})
-  return read_entries(found, call('ZRANGEBYSCORE', queue_key, last, last))
 end
