@@ -31,6 +31,18 @@ def test_live_waiter_keeps_its_place_for_many_ttls(dlock, name):
     assert first.wait_granted() and not second.granted
 
 
+def test_grant_that_was_taken_away_from_a_stopped_waiter_starts_no_job(dlock, name):
+    holder = dlock.hold(name)
+    waiter = dlock.queue(name)
+    stays(lambda: not waiter.granted, "it settles down to wait", 0.3)
+    with waiter.stopped():
+        holder.finish()
+        dlock("break", name, "--all", "--now").expect(0)
+        successor = dlock.hold(name)
+        stays(lambda: successor.running, "the waiter's news grows stale", 1.2)
+    stays(lambda: not waiter.granted, "the two do not overlap", 1)
+
+
 def test_nine_dead_waiters_cost_one_ttl_not_nine(dlock, name):
     holder = dlock.hold(name)
     doomed = [dlock.queue(name, "--ttl", "3s") for _ in range(9)]

@@ -46,3 +46,18 @@ def test_waiter_does_not_poll(dlock, proxied, proxy, name):
     proxied.queue(name)
     proxy.reset_counts()
     stays(lambda: proxy.requests <= 8, "it only sets up its watch and renews", 3)
+
+
+@pytest.mark.needs("ordered")
+def test_hand_off_costs_no_more_after_a_long_wait(dlock, proxied, proxy, name):
+    def requests_after(seconds):
+        holder = dlock.hold(name)
+        waiter = dlock.until_waiting(proxied.start("run", "-v", name, "--", "true"))
+        stays(lambda: waiter.running, "it waits", seconds)
+        proxy.reset_counts()
+        holder.finish()
+        waiter.wait().expect(0)
+        return proxy.requests
+
+    # The long wait outlasts a holder's heartbeat. A job that is slow to start draws a watch as well.
+    assert any(requests_after(1.5) <= requests_after(0.3) for _ in range(5))

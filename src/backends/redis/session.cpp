@@ -77,11 +77,13 @@ std::optional<Lease> Session::lease() const {
   if (!lease_from_) {
     return std::nullopt;
   }
-  Millis interval = settings_.ttl / 4;
-  if (std::ranges::any_of(claims_, &OwnClaim::is_granted)) {
-    interval = std::min(interval, holder_heartbeat);
+  Instant due = last_renewal_ + settings_.ttl / 4;
+  for (const auto& own : claims_) {
+    if (own.is_granted()) {
+      due = std::min(due, std::max(last_renewal_, own.seen_granted) + holder_heartbeat);
+    }
   }
-  return Lease{*lease_from_, settings_.ttl, last_renewal_ + interval};
+  return Lease{*lease_from_, settings_.ttl, due};
 }
 
 Standing Session::standing() const {
