@@ -159,8 +159,7 @@ class Run {
 
   Standing release(Holding& holding) {
     try {
-      Job::Farewell farewell(job_);
-      return holding.release(&farewell);
+      return holding.release();
     } catch (const Error& error) {
       if (job_.end().report.stop != Report::Stop::deadline) {
         console_.warn(

@@ -20,9 +20,6 @@ class Interrupt {
 
   /// True once every wait should end as if its time were up.
   [[nodiscard]] virtual bool fired() const = 0;
-
-  /// For work that can be done while a request is on its way.
-  virtual void before_sleep() {}
 };
 
 /// When a call must return. Only posix::wait() needs to look inside.

@@ -140,10 +140,10 @@ void Holding::record_grant_time(Deadline deadline) {
   }
 }
 
-Standing Holding::release(Interrupt* meanwhile) {
+Standing Holding::release() {
   const auto expiry = lease_ ? lease_->from + lease_->ttl : never;
   // Once the lease has run out, the store does the releasing.
-  const auto give_up = store_.deadline(meanwhile).capped(std::max(expiry, posix::now() + 1s));
+  const auto give_up = store_.deadline().capped(std::max(expiry, posix::now() + 1s));
   const auto standing = store_.leave(give_up);
   store_.trace("released");
   // A claim that expired after its job had ended is no loss.

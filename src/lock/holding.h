@@ -48,7 +48,7 @@ class Holding {
   void record_grant_time(Deadline deadline);
 
   /// Throws Error if the claims may stay until they expire.
-  Standing release(Interrupt* meanwhile = nullptr);
+  Standing release();
 
  private:
   void plan();

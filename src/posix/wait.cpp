@@ -20,7 +20,6 @@ bool wait(std::span<pollfd> descriptors, Deadline deadline) {
   while (!deadline.interrupted()) {
     all.assign(descriptors.begin(), descriptors.end());
     if (deadline.interrupt != nullptr) {
-      deadline.interrupt->before_sleep();
       for (const int descriptor : deadline.interrupt->descriptors()) {
         all.push_back({descriptor, POLLIN, 0});
       }

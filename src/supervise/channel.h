@@ -20,7 +20,7 @@ struct Order {
     forward,  // Pass `signal` on.
     stop,     // TERM now, and KILL after `grace`.
     let_go,   // What is left of the job is no longer ours.
-    dismiss,  // The locks have been dealt with, or their release is on its way.
+    dismiss,  // The locks have been dealt with.
   };
 
   Kind kind;

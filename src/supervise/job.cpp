@@ -36,21 +36,15 @@ Channel Job::fork_guard(const posix::CommandLine& command_line) {
 }
 
 Job::~Job() {
-  if (!dismiss_guard()) {
+  if (!started_ || over_) {
+    channel_.send(Order{Order::Kind::dismiss});
+  } else {
     ::shutdown(channel_.descriptor(), SHUT_RDWR);
   }
   int status = 0;
   while (guard_ != 0 && ::waitpid(guard_, &status, WUNTRACED) > 0 && WIFSTOPPED(status)) {
     ::kill(guard_, SIGCONT);
   }
-}
-
-bool Job::dismiss_guard() {
-  if (!dismissed_ && (!started_ || over_)) {
-    dismissed_ = true;
-    channel_.send(Order{Order::Kind::dismiss});
-  }
-  return dismissed_;
 }
 
 void Job::start(const std::vector<Variable>& variables, StopTimes times, Millis grace_at_stake,

@@ -36,21 +36,6 @@ struct Variable {
 /// Until start() it fires on a signal; after that, when the lock may be released.
 class Job final : public Dependent {
  public:
-  /// For the wait of the release, which it never ends. The guard would release if dlock died, so it
-  /// stays until the request is out, and then exits while the store works.
-  class Farewell final : public Interrupt {
-   public:
-    explicit Farewell(Job& job) : job_(job) {}
-
-    [[nodiscard]] std::span<const int> descriptors() const override { return {}; }
-    void attend() override {}
-    [[nodiscard]] bool fired() const override { return false; }
-    void before_sleep() override { job_.dismiss_guard(); }
-
-   private:
-    Job& job_;
-  };
-
   Job(JobPlan plan, const Signals& signals, const posix::CommandLine& command_line);
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
@@ -75,7 +60,6 @@ class Job final : public Dependent {
 
  private:
   Channel fork_guard(const posix::CommandLine& command_line);
-  bool dismiss_guard();  // False while the job needs it.
   void on_signal(Signals::Received signal);
   void on_report(const Report& report, std::string_view text);
   void settle();
@@ -98,7 +82,6 @@ class Job final : public Dependent {
   bool started_ = false;
   bool stopping_ = false;
   bool over_ = false;
-  bool dismissed_ = false;
 };
 
 }  // namespace dlock

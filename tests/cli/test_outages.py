@@ -1,6 +1,7 @@
 """A store that refuses, freezes, forgets to answer, or is not a store at all."""
 
 import contextlib
+import signal
 import socket
 import threading
 import time
@@ -132,3 +133,14 @@ def test_port_that_speaks_another_protocol_gives_69_in_little_memory(local, stor
         url = unstarted.url([stack.enter_context(impostor(first, then)) for _ in unstarted.ports])
         run = local.spawn(*cap, BINARY, "run", "-b", url, "--connect-timeout", "700ms", name, "--", "true")
         run.wait(timeout=10).expect(UNAVAILABLE)
+
+
+def test_guard_releases_if_dlock_is_killed_while_it_releases(dlock, proxied, proxy, name):
+    holder = proxied.hold("-v", name, "--ttl", "10m", "--connect-timeout", "30s")
+    proxy.cut()
+    holder.popen.stdin.close()
+    wait_for(lambda: "no answer" in holder.err, "the release to be refused")
+    holder.send(signal.SIGKILL)
+    holder.wait()
+    proxy.restore()
+    wait_for(lambda: dlock.is_free(name), "the guard's release")
