@@ -64,11 +64,15 @@ def _calls(url: str, options: list[str]) -> dict[str, bool]:
     _ptrace(CONT, dlock, 0, 0)
     for process, status in _stops():
         event, number = status >> 16, os.WSTOPSIG(status)
+        in_guard = not os.path.exists(f"/proc/{dlock}/task/{process}")
+        if number == signal.SIGSTOP and in_guard and not any(called.values()):
+            # The guard has just been forked, and pages in again what dlock has called so far.
+            for offset in functions:
+                replace_byte(process, offset, BREAKPOINT)
         if number == signal.SIGTRAP and not event:
             offset = _ptrace(PEEKUSER, process, INSTRUCTION_POINTER, 0) - len(BREAKPOINT) - base
             replace_byte(process, offset, first_bytes[offset])
             _ptrace(POKEUSER, process, INSTRUCTION_POINTER, base + offset)
-            in_guard = not os.path.exists(f"/proc/{dlock}/task/{process}")
             called[functions[offset]] = in_guard or called.get(functions[offset], False)
         own_signal = 0 if number in (signal.SIGTRAP, signal.SIGSTOP) else number
         _ptrace(DETACH if event == EXEC_EVENT else CONT, process, 0, own_signal)
@@ -81,7 +85,7 @@ def write(lab: Lab) -> None:
     with ProcessPoolExecutor(1) as tracer:
         runs = [tracer.submit(_calls, url, ["a"]).result() for url in urls]
         with_options = tracer.submit(_calls, urls[0], ["-n", "-E", "0", "--ttl", "1m"]).result()
-    of_guard = [name for name, in_guard in runs[0].items() if in_guard]
+    of_guard = [name for name, in_guard in runs[0].items() if in_guard or "fork_guard" in name]
     of_all = [name for name in runs[0] if all(name in run for run in runs)]
     names: dict[str, None] = {}
     for group in [of_guard, of_all, *runs, with_options]:
