@@ -12,7 +12,6 @@ from pathlib import Path
 from faults.history import History, now
 from support.clock import ShiftedClock
 from support.dlock import BUILD, Dlock, Process
-from support.proxy import Proxy
 from support.stores.base import Store
 
 TTL_SECONDS = 3
@@ -49,8 +48,8 @@ class Worker(threading.Thread):
         super().__init__(daemon=True)
         self._load = workload
         self._random = random.Random(seed)
-        self.proxy = Proxy(workload.store.ports)
-        self.clock = ShiftedClock(dlock.via(workload.store.url(self.proxy.ports)), noon)
+        self.proxy = workload.store.whole_path()
+        self.clock = ShiftedClock(dlock.via(workload.store.url(self.proxy.ports[: len(workload.store.ports)])), noon)
         self._dlock = self.clock.dlock.with_env(DLOCK_TTL=str(TTL_SECONDS))
         self.turn: Turn | None = None
         self.long_job: float | None = None  # Set to make the next job last that many seconds.

@@ -30,9 +30,10 @@ class Proxy:
         self.ports = [free_port() for _ in targets]
         self.delay = delay  # Added to each round trip.
         self.redials = 0  # How often to try again, a moment later, when a target refuses.
-        self.rewrite: tuple[bytes, bytes] | None = None  # Replaces one with the other in all that passes.
+        self.rewrites: dict[bytes, bytes] = {}  # Each key is replaced by its value in all that passes.
         self.round_trips = 0  # One after another; requests that overlap count once.
         self.requests = 0  # Writes by clients.
+        self.reply_bytes = 0
         self.lost_replies = 0
         self._lose_after: bytes | None = None
         self._refused: bytes | None = None
@@ -74,7 +75,7 @@ class Proxy:
         self._lose_after = marker
 
     def reset_counts(self) -> None:
-        self.round_trips = self.requests = 0
+        self.round_trips = self.requests = self.reply_bytes = 0
 
     def close(self) -> None:
         self._await(self._shut_down())
@@ -120,7 +121,7 @@ class Proxy:
         try:
             await asyncio.gather(
                 self._relay(requests, server, lambda data: self._on_request(connection, data)),
-                self._relay(replies, client, lambda _: self._on_reply(connection)),
+                self._relay(replies, client, lambda data: self._on_reply(connection, data)),
             )
         finally:
             self._connections.discard(connection)
@@ -143,7 +144,8 @@ class Proxy:
 
         return deliver
 
-    def _on_reply(self, connection: _Connection) -> Callable[[], bool]:
+    def _on_reply(self, connection: _Connection, data: bytes) -> Callable[[], bool]:
+        self.reply_bytes += len(data)
         depth = connection.depth
 
         def deliver() -> bool:
@@ -176,10 +178,15 @@ class Proxy:
                     await asyncio.sleep(due - self._loop.time())
                 await self._flowing.wait()
                 if goes_on() and not sink.is_closing():
-                    sink.write(data.replace(*self.rewrite) if self.rewrite else data)
+                    sink.write(self._rewritten(data))
             sink.close()
 
         await asyncio.gather(receive(), deliver())
+
+    def _rewritten(self, data: bytes) -> bytes:
+        for old, new in self.rewrites.items():
+            data = data.replace(old, new)
+        return data
 
     async def _shut_down(self) -> None:
         for listener in self._listeners:

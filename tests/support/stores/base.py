@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Self
 from urllib.parse import quote
 
+from support.proxy import Proxy
 from support.server import HOST, Server
 
 
@@ -63,6 +64,10 @@ class Store(ABC):
     @abstractmethod
     def dump(self) -> bytes:
         """Every key and value in the store."""
+
+    def whole_path(self) -> Proxy:
+        """A proxy that all of a client's connections take. Its first ports stand before `ports`."""
+        return Proxy(self.ports)
 
     def leader(self) -> Server:
         """The server whose loss hurts most."""

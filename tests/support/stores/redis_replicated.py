@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from support import processes
+from support.proxy import Proxy
 from support.server import HOST, free_port
 from support.stores.redis import ADMIN, ADMIN_PASSWORD, PERMISSIONS, GuardedRedisStore, RedisFamily, RedisServer, key_of
 from support.waiting import wait_for
@@ -18,7 +19,7 @@ _QUICK_SYNC = ("repl-diskless-sync-delay 0", "repl-diskless-load on-empty-db")
 
 
 class SentinelStore(RedisFamily):
-    """A master, two replicas and three Sentinels. A proxy stands only before the Sentinels."""
+    """A master, two replicas and three Sentinels. A URL lists only the Sentinels."""
 
     kind = "redis"
     scheme = "redis+sentinel"
@@ -68,6 +69,13 @@ class SentinelStore(RedisFamily):
         wait_for(lambda: all(map(_knows_everyone, self.sentinels)), "the Sentinels to meet")
         for node in self.nodes:
             node.wait_past_guard(self.restart_guard)
+
+    def whole_path(self) -> Proxy:
+        """What a Sentinel says of a node's port is changed to the proxy's."""
+        proxy = Proxy([*self.ports, *(node.port for node in self.nodes)])
+        for node, port in zip(self.nodes, proxy.ports[len(self.ports) :]):
+            proxy.rewrites[b"\r\n%d\r\n" % node.port] = b"\r\n%d\r\n" % port
+        return proxy
 
     def leader(self) -> RedisServer:
         """The master, by the latest election that a Sentinel knows of."""

@@ -164,7 +164,7 @@ class ZooKeeperEnsemble(ZooKeeperStore):
             link.redials = 10
             # A voter says where to call it back, and that must lead through a proxy too.
             own, proxied = self._peer_ports[caller][1], self._links[called, caller].ports[1]
-            link.rewrite = (f"{HOST}:{own}".encode(), f"{HOST}:{proxied}".encode())
+            link.rewrites = {f"{HOST}:{own}".encode(): f"{HOST}:{proxied}".encode()}
         for one, server in enumerate(self.servers):
             (server.directory / "myid").write_text(f"{one + 1}\n")
             with (server.directory / "zoo.cfg").open("a") as settings:
