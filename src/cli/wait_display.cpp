@@ -39,11 +39,17 @@ std::string describe_ahead(std::span<const Entry> ahead) {
   if (ahead.empty()) {
     return "about to be free";
   }
-  const auto holders = count_places(ahead.first(count_holders(ahead)));
-  const auto waiters = count_places(ahead) - holders;
+  const auto holding = ahead.first(count_holders(ahead));
+  const auto holders = count_places(holding);
+  const auto others = count_places(ahead) - holders;
+  // Where there is room, an entry that was left unread may be a holder's.
+  const bool all_wait = others == 0 || ahead[holding.size()].claim ||
+                        std::ranges::any_of(holding, [&](const Entry& entry) {
+                          return std::cmp_less_equal(entry.limit(), holders);
+                        });
   return "held by " + describe_holder(ahead.front()) +
          (holders > 1 ? fmt::format(" and {} more", holders - 1) : "") +
-         (waiters > 0 ? fmt::format(", {} waiting ahead", waiters) : "");
+         (others > 0 ? fmt::format(", {} {} ahead", others, all_wait ? "waiting" : "more") : "");
 }
 
 Error busy_error(const Busy& busy) {

@@ -22,7 +22,8 @@ struct BackendConfig {
   std::function<void(std::string_view)> trace = [](std::string_view) {};  // For -v. No secrets.
 };
 
-/// A lock as one of its claims sees it, at one instant after the call began.
+/// A lock as one of its claims sees it, at one instant after the call began. For await_turn(), any
+/// instant since the change that ended the sleep will do.
 ///
 /// `queue` has every entry ahead of the claim, and then the claim itself, last. It is empty if the
 /// claim is not in the store.

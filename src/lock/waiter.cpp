@@ -128,19 +128,21 @@ View Waiter::sleep(const Name& name, View view) {
   const auto blockers = blockers_of(view.queue, view.queue.size() - 1);
   // The claim ahead passes a wake-up on by taking its slot, which a stopped process does not do.
   const auto look_at = blockers.or_updated ? posix::now() + store_.ttl() : never;
-  auto recheck = request_.still_wanted || !earlier_.empty() ? posix::now() + 1s : never;
+  if (recheck_at_ == never && (request_.still_wanted || !earlier_.empty())) {
+    recheck_at_ = posix::now() + 1s;
+  }
   while (!out_of_time()) {
     if (!keep_alive()) {
       return {};
     }
-    if (posix::now() >= recheck) {
+    if (posix::now() >= recheck_at_) {
       if (!earlier_names_stand()) {
         return {};
       }
-      recheck = posix::now() + 1s;
+      recheck_at_ = posix::now() + 1s;
     }
     const auto wake =
-        std::min({give_up_, next_renewal(), observer_.next_update(), look_at, recheck});
+        std::min({give_up_, next_renewal(), observer_.next_update(), look_at, recheck_at_});
     auto newer = await_turn(name, blockers, wake);
     if (interrupt_.fired()) {
       throw Interrupted();

@@ -53,6 +53,7 @@ class Waiter {
   WaitObserver& observer_;
   Interrupt& interrupt_;
   Instant give_up_;
+  Instant recheck_at_ = never;  // Of the earlier names, and of whether the lock is still wanted.
   std::vector<Name> earlier_;
   int waits_ = 0;
 };

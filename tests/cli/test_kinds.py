@@ -25,6 +25,12 @@ def test_readers_share_and_a_writer_waits_for_all(dlock, store, name):
     assert late.token > writer.token
 
 
+def test_busy_message_does_not_take_readers_for_waiters(dlock, name):
+    for _ in range(4):
+        dlock.hold("-s", name)
+    assert "waiting" not in dlock("run", "-n", name, "--", "true").expect(BUSY, "3 more").err
+
+
 @pytest.mark.needs("ordered")
 def test_nine_jobs_share_three_slots(dlock, name, tmp_path):
     # Each slot is a kernel lock too, and the first three wait for one another.

@@ -3,7 +3,7 @@
 import pytest
 
 from support.proxy import Proxy
-from support.waiting import stays
+from support.waiting import stays, wait_for
 
 pytestmark = pytest.mark.needs("leased")
 
@@ -61,3 +61,15 @@ def test_hand_off_costs_no_more_after_a_long_wait(dlock, proxied, proxy, name):
 
     # The long wait outlasts a holder's heartbeat. A job that is slow to start draws a watch as well.
     assert any(requests_after(1.5) <= requests_after(0.3) for _ in range(5))
+
+
+@pytest.mark.needs("ordered")
+def test_progress_line_does_not_read_the_whole_queue(dlock, proxied, proxy, name):
+    """Each of a thousand CI jobs would, and bring the store down."""
+    dlock.hold(name)
+    waiter = proxied.with_env(CI="true").queue(name)
+    for _ in range(3):
+        dlock.queue(name, "--note", "n" * 1024)
+    proxy.reset_counts()
+    wait_for(lambda: f"dlock: waiting for '{name}' (" in waiter.err, "the progress line")
+    assert proxy.reply_bytes < 3 * 1024

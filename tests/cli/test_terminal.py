@@ -111,6 +111,13 @@ def test_live_line_says_who_holds_and_is_erased(dlock, store, name):
     terminal.expect("\r\x1b[Kdone")
 
 
+def test_live_line_does_not_keep_a_waiter_from_hearing_of_a_break(local):
+    local.hold("b")
+    terminal = Terminal(local, BINARY, "run", "a", "b", "--", "true")
+    terminal.expect("(1s)")
+    local("break", "a", "--all", "-w", "20s").expect(0)
+
+
 def test_colour_is_for_terminals_without_no_color(local, name):
     local.hold(name)
     assert "\x1b" not in local("status", name).out

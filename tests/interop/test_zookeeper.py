@@ -147,3 +147,17 @@ def test_a_dlock_waiter_expires_a_detached_claim_for_the_other(store, dlock, oth
         assert waiting.result()
     other.release()
     last.wait_granted()
+
+
+@pytest.mark.parametrize("kind", [[], ["-s"]], ids=["exclusive", "shared"])
+def test_waiter_behind_the_other_client_removes_an_expired_lease_for_it(dlock, store, other, name, kind):
+    reader = dlock.hold("-s", name)
+    dlock("acquire", "-s", name, "--no-keeper", "--ttl", "4s").expect(0)
+    with ThreadPoolExecutor() as pool:
+        acquired = pool.submit(other.acquire, store.path(name), PATIENCE)
+        wait_for(lambda: dlock.status(name)["waiters"], "the other client to queue")
+        last = dlock.queue(name, *kind)
+        reader.finish()
+        assert acquired.result()
+    other.release()
+    last.wait_granted()

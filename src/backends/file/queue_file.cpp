@@ -45,6 +45,10 @@ std::optional<std::string> read_at(int descriptor, std::size_t offset, std::size
   return bytes;
 }
 
+bool has_expired(const Row& row) {
+  return row.expiry && row.expiry->remaining() < 0ms;
+}
+
 bool written_before_boot(const struct stat& status) {
   const auto uptime = std::chrono::ceil<std::chrono::seconds>(posix::now().time_since_epoch());
   return WallTime(std::chrono::seconds(status.st_mtime)) < posix::wall_now() - uptime;
@@ -117,7 +121,7 @@ bool QueueFile::load() {
 }
 
 bool QueueFile::is_alive(const Row& row) const {
-  return row.expiry ? row.expiry->remaining() >= 0ms
+  return row.expiry ? !has_expired(row)
                     : row.serial == added_ || is_kept_alive(descriptor(), row.serial);
 }
 
@@ -177,7 +181,8 @@ Queue QueueFile::read_through(Token last, Front front, const std::optional<Entry
       past_obstacle = true;
       front.admit(row.ticket);
       queue.push_back(*obstacle);
-    } else if (!front.has_room_for(row.ticket) && row.ticket != std::prev(end)->ticket) {
+    } else if (!front.has_room_for(row.ticket) && row.ticket != std::prev(end)->ticket &&
+               !has_expired(row)) {
       queue.push_back({.key = std::to_string(row.serial.value),
                        .ticket = row.ticket,
                        .unread_but_shared = past_obstacle});

@@ -143,7 +143,8 @@ void Scan::remove_expired() {
   });
 }
 
-/// Of the nodes that the result needs: all of them, or with a focus those of a View.
+/// Of the nodes that the result needs: all of them, or with a focus those of a View. Detached ones
+/// are always read, since no one else may be there to remove them when they expire.
 std::vector<std::string> Scan::unread_keys() const {
   const Child* obstacle = nearest_obstacle();
   Front front(front_places(obstacle));
@@ -151,7 +152,8 @@ std::vector<std::string> Scan::unread_keys() const {
   for (const auto& child : children_) {
     // Claims of one place have one sequence number, as they have one ticket.
     const bool needed = front.admit(Token{child.sequence}) || child.sequence == focus_->sequence ||
-                        (obstacle != nullptr && child.sequence == obstacle->sequence);
+                        (obstacle != nullptr && child.sequence == obstacle->sequence) ||
+                        is_detached(child.key);
     if (needed && !nodes_.contains(child.key)) {
       keys.push_back(child.key);
     }

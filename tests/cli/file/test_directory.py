@@ -26,6 +26,17 @@ def test_intruder_at_the_locks_path_is_refused_and_its_target_unchanged(local, t
     assert local("list", "--json").expect(0).json[0]["holders"][0]["foreign"]
 
 
+def test_expired_readers_do_not_pile_up_behind_a_live_one(local, tmp_path):
+    local.hold("-s", "a")
+    for _ in range(3):
+        local("acquire", "a", "-s", "--no-keeper", "--ttl", "1s").expect(0)
+    wait_for(lambda: len(local.status("a")["holders"]) == 1, "the leases to end")
+    local("run", "-s", "a", "--", "true").expect(0)
+    content = (tmp_path / "locks/a.dlock").read_bytes()
+    offset, length = map(int, content.split()[2:4])
+    assert content[offset : offset + length].count(b"\n") == 1
+
+
 def test_stopped_holder_keeps_its_lock(local):
     holder = local.hold("a", "--ttl", "1s")
     holder.send(signal.SIGSTOP)
