@@ -62,7 +62,8 @@ def queues(lab: Lab) -> None:
 
     def rows() -> Rows:
         for store in lab.stores():
-            for kind in [[], ["--limit", "4"], ["--shared"]] if store.ordered else [[], ["--shared"]]:
+            kinds: list[list[str]] = [[], ["--shared"], ["--limit", "4"]]
+            for kind in kinds if store.ordered else kinds[:-1]:
                 short, long = Samples([drain_ms(store, 100, *kind) for _ in range(3)]).median, drain_ms(store, 1000, *kind)
                 requests = ["" if kind else _requests_per_handoff(store, waiters) for waiters in (30, 300)]
                 yield " ".join([store.kind, *kind]), round(short), round(long), long / short, *requests
