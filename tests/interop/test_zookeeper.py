@@ -161,3 +161,17 @@ def test_waiter_behind_the_other_client_removes_an_expired_lease_for_it(dlock, s
         assert acquired.result()
     other.release()
     last.wait_granted()
+
+
+def test_kazoo_lock_outlasts_an_idle_spell_after_dlock_made_its_node(store, local, name, path):
+    witness = f"{name}-container"
+    holder = local.via(store.url(style="kazoo")).hold(name)
+    with store.client() as client:
+        lock = client.Lock(path)
+        assert not lock.acquire(blocking=False)
+        holder.finish().expect(0)
+        for _ in range(2):  # The second removal shows that a whole sweep has passed.
+            local.via(store.url())("run", witness, "--", "true").expect(0)
+            wait_for(lambda: not client.exists(store.path(witness)), "the server to remove idle containers")
+        assert lock.acquire(blocking=False)
+        lock.release()

@@ -91,6 +91,10 @@ std::string Layout::claim(const Name& name, std::string_view key) const {
   return child_path(lock(name), key);
 }
 
+bool Layout::keeps_idle_locks() const {
+  return marker_ == marker_for("kazoo");
+}
+
 std::optional<Name> Layout::lock_name(std::string_view child) const {
   const auto stem = std::string_view(prefix_).substr(prefix_.rfind('/') + 1);
   return child.starts_with(stem) ? Name::from_encoded(child.substr(stem.size())) : std::nullopt;

@@ -48,6 +48,9 @@ class Layout {
   [[nodiscard]] std::string lock(const Name& name) const { return prefix_ + name.encoded(); }
   [[nodiscard]] std::string claim(const Name& name, std::string_view key) const;
 
+  /// Whether lock() must stay when it is empty. kazoo makes sure of it once, and then relies on it.
+  [[nodiscard]] bool keeps_idle_locks() const;
+
   /// The lock that a child of root() is, if it is one.
   [[nodiscard]] std::optional<Name> lock_name(std::string_view child) const;
 

@@ -295,7 +295,9 @@ View Session::create(Tree& tree, const Name& name, Own& own, const Claim& claim)
   while (true) {
     // An idle lock has no node, and asking first would cost a round trip.
     const auto sent = posix::now();
-    const auto parent = tree.send().create(layout_.lock(name), {}, Lifetime::container);
+    const auto parent =
+        tree.send().create(layout_.lock(name), {},
+                           layout_.keeps_idle_locks() ? Lifetime::persistent : Lifetime::container);
     const auto created =
         tree.send().create(layout_.claim(name, layout_.key_stem(own.id, claim.mode)), data,
                            Lifetime::ephemeral_sequential);
