@@ -6,12 +6,14 @@ import org.apache.curator.framework.CuratorFrameworkFactory;
 import org.apache.curator.framework.recipes.locks.InterProcessMutex;
 import org.apache.curator.retry.RetryNTimes;
 
-/** Reads lines of "acquire PATH SECONDS" or "release", and answers each with true or false. */
+/** Says "ready", and answers each "acquire PATH SECONDS" or "release" with true or false. */
 public class CuratorMutex {
   public static void main(String[] arguments) throws Exception {
     try (CuratorFramework client =
         CuratorFrameworkFactory.newClient(arguments[0], new RetryNTimes(10, 100))) {
       client.start();
+      client.blockUntilConnected();
+      System.out.println("ready");
       BufferedReader input = new BufferedReader(new InputStreamReader(System.in));
       InterProcessMutex mutex = null;
       for (String line; (line = input.readLine()) != null; ) {

@@ -64,6 +64,8 @@ def other(request, store):
     jars = class_path("curator-client", "curator-framework", "curator-recipes", "guava")
     command = java("-cp", jars, str(Path(__file__).with_name("CuratorMutex.java")), address_list(store.ports))
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        # On a busy machine, Java can take longer to start than a test waits.
+        assert process.stdout.readline() == "ready\n"
         yield Curator(process)
         process.kill()
 

@@ -51,8 +51,9 @@ def test_a_sequence_near_its_end_starts_again_once_the_queue_is_empty(local, cus
     start_from_snapshot(store, zxid=10, next_sequence=1_999_999_999)
     dlock = local.via(store.url())
     last = dlock.hold("old")
-    dlock("run", "--connect-timeout", "1s", "old", "--", "true").expect(UNAVAILABLE, "sequence numbers")
+    dlock("run", "--connect-timeout", "1s", "--ttl", "4s", "old", "--", "true").expect(UNAVAILABLE, "sequence numbers")
     last.finish().expect(0)
+    wait_for(lambda: not store.keys("old"), "a node that the refused run had no time to remove to expire")
     assert dlock.hold("old").token > last.token
     assert store.keys("old")[0].endswith("-0000000000")
 
