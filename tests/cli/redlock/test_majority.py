@@ -1,7 +1,10 @@
 """Redlock with some of its nodes down, behind or in disagreement."""
 
+import signal
+
 import pytest
 
+from support import processes
 from support.dlock import BUSY, LOST, UNAVAILABLE, USAGE
 from support.proxy import Proxy
 from support.server import free_port
@@ -164,3 +167,18 @@ def test_a_slower_node_gets_the_claim_back_after_a_restart(own_store, local):
         quick[0].kill()
         holder.wait_for_renewals(2)
         holder.finish().expect(0)
+
+
+def test_a_renewal_does_not_undo_a_release_that_has_reached_a_bare_majority(store, dlock, name):
+    lacking = store.nodes[3:]
+    for node in lacking:
+        node.admin.set(key_of(name), "another client")
+    token = dlock("acquire", name).expect(0).out.strip()
+    keeper = dlock.status(name)["holders"][0]["pid"]
+    processes.send(keeper, signal.SIGSTOP)
+    wait_for(lambda: processes.state(keeper) == "T", "the keeper to stop")
+    for node in lacking:
+        node.admin.delete(key_of(name))
+    dlock.via(reaching(store, 0, 1, 3))("release", name, "--token", token).expect(0)
+    processes.send(keeper, signal.SIGCONT)
+    wait_for(lambda: not processes.alive(keeper), "the keeper to end", 10)

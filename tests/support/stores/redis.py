@@ -125,7 +125,7 @@ class RedisFamily(Store):
         left = []
         for master in self.masters():
             for key in map(bytes.decode, master.admin.keys(key_of(name)) + master.admin.keys(helper_key(name, "*"))):
-                passing = key.endswith((":token", ":wanted", ":room")) or "}:wake:" in key
+                passing = key.endswith((":token", ":wanted", ":room")) or "}:wake:" in key or "}:removed:" in key
                 if not passing or master.admin.pttl(key) == -1:
                     left.append(key)
         return left

@@ -28,6 +28,8 @@ function operations.extend(id, ttl)
 end
 
 function operations.remove(handle)
+  -- While a removal is on its way to the other Redlock nodes, the holder must not undo it here.
+  call('SET', stem .. 'removed:' .. handle, 1, 'PX', 5000)
   if handle == foreign then
     call('DEL', lock_key)
     foreign = false

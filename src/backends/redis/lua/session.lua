@@ -43,6 +43,9 @@ end
 
 -- Gives a Redlock node a claim that a majority has, or the token that a vote there still lacks.
 local function spread(claim)
+  if call('EXISTS', stem .. 'removed:' .. claim.id) == 1 then
+    return
+  end
   local latest = last_token()
   if claim.stored or (has_room_for(claim) and (claim.shares == '1' or latest <= claim.ticket)) then
     place(claim)
