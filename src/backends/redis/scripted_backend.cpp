@@ -233,8 +233,12 @@ bool ScriptedBackend::extend(const Name& name, const Entry& entry, Deadline dead
 }
 
 bool ScriptedBackend::remove(const Name& name, const Entry& entry, Deadline deadline) {
+  // Until its lease ends, a holder puts its claim back on servers that do not remember the removal.
+  const bool has_holder = entry.claim && entry.claim->role != Role::lease;
+  const Millis remember = std::max<Millis>(has_holder ? entry.claim->ttl : 0ms, 5s);
+  const Command words{"remove", entry.key, std::to_string(remember.count())};
   // A majority has answered, so whatever the others have is no longer a lock.
-  const auto votes = Tally::of(ask_to_change(name, {"remove", entry.key}, deadline));
+  const auto votes = Tally::of(ask_to_change(name, words, deadline));
   return votes.ayes > 0 && !votes.defeated();
 }
 

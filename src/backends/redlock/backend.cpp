@@ -158,7 +158,7 @@ class RedlockBackend final : public redis::ScriptedBackend {
 
   /// Writes the token back to a majority, where the next holder must come across it.
   std::optional<View> confirm(OwnClaim& own, Token token, Instant voted, Deadline deadline) {
-    // Readers can be granted together, and should still have tokens of their own.
+    // Readers that vote together would all pick one token, and the nodes confirm it only once.
     const auto spread = own.claim.mode == Mode::shared ? posix::random_number() % 256 : 0;
     own.ticket = {token.value + static_cast<std::int64_t>(spread)};
     own.state = OwnClaim::State::granted;

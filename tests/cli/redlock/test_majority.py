@@ -1,5 +1,6 @@
 """Redlock with some of its nodes down, behind or in disagreement."""
 
+import contextlib
 import signal
 
 import pytest
@@ -169,16 +170,44 @@ def test_a_slower_node_gets_the_claim_back_after_a_restart(own_store, local):
         holder.finish().expect(0)
 
 
-def test_a_renewal_does_not_undo_a_release_that_has_reached_a_bare_majority(store, dlock, name):
-    lacking = store.nodes[3:]
-    for node in lacking:
-        node.admin.set(key_of(name), "another client")
+@contextlib.contextmanager
+def released_behind_its_keeper(dlock, name):
+    """Yields the token of a new claim. Its keeper is stopped for the block, and must then end."""
     token = dlock("acquire", name).expect(0).out.strip()
     keeper = dlock.status(name)["holders"][0]["pid"]
     processes.send(keeper, signal.SIGSTOP)
     wait_for(lambda: processes.state(keeper) == "T", "the keeper to stop")
-    for node in lacking:
-        node.admin.delete(key_of(name))
-    dlock.via(reaching(store, 0, 1, 3))("release", name, "--token", token).expect(0)
+    yield token
     processes.send(keeper, signal.SIGCONT)
     wait_for(lambda: not processes.alive(keeper), "the keeper to end", 10)
+
+
+def test_a_late_renewal_does_not_undo_a_release_that_has_reached_a_bare_majority(store, dlock, name):
+    lacking = store.nodes[3:]
+    for node in lacking:
+        node.admin.set(key_of(name), "another client")
+    with released_behind_its_keeper(dlock, name) as token:
+        for node in lacking:
+            node.admin.delete(key_of(name))
+        dlock.via(reaching(store, 0, 1, 3))("release", name, "--token", token).expect(0)
+        stays(lambda: copies(store, name) == 1, "one node keeps the claim", 6)
+
+
+def test_a_release_is_not_undone_on_a_node_that_had_restarted(own_store, local):
+    with released_behind_its_keeper(local.via(own_store.url(restart_guard="4s")), "a") as token:
+        own_store.nodes[3].restart()
+        local.via(reaching(own_store, 0, 1, 3))("release", "a", "--token", token).expect(0)
+
+
+def test_readers_that_get_the_same_votes_have_tokens_of_their_own(own_store, local):
+    dlock = local.via(own_store.url())
+    dlock("run", "warm-up", "--", "true").expect(0)
+    ahead_of_the_clock = (own_store.nodes[0].admin.time()[0] + 300) * 1_000_000
+    for node in own_store.nodes:
+        node.admin.set(helper_key("a", "token"), ahead_of_the_clock)
+        node.freeze()
+    readers = [dlock.contend("-sv", "--connect-timeout", "30s", "a") for _ in range(50)]
+    wait_for(lambda: all("connecting" in reader.err for reader in readers), "the readers to ask")
+    for node in own_store.nodes:
+        node.thaw()
+    assert len({reader.wait_granted().token for reader in readers}) == len(readers)

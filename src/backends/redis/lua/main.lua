@@ -27,9 +27,8 @@ function operations.extend(id, ttl)
   return true
 end
 
-function operations.remove(handle)
-  -- While a removal is on its way to the other Redlock nodes, the holder must not undo it here.
-  call('SET', stem .. 'removed:' .. handle, 1, 'PX', 5000)
+function operations.remove(handle, remember)
+  call('SET', stem .. 'removed:' .. handle, 1, 'PX', remember)
   if handle == foreign then
     call('DEL', lock_key)
     foreign = false

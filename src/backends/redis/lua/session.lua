@@ -41,11 +41,13 @@ local function prolong(claim)
   end
 end
 
+-- A holder that has not heard of its claim's removal yet must not undo it.
+local function was_removed(claim)
+  return call('EXISTS', stem .. 'removed:' .. claim.id) == 1
+end
+
 -- Gives a Redlock node a claim that a majority has, or the token that a vote there still lacks.
 local function spread(claim)
-  if call('EXISTS', stem .. 'removed:' .. claim.id) == 1 then
-    return
-  end
   local latest = last_token()
   if claim.stored or (has_room_for(claim) and (claim.shares == '1' or latest <= claim.ticket)) then
     place(claim)
@@ -65,7 +67,7 @@ end
 
 -- Puts the claim back first, where the caller allows that and it is safe.
 local function find_or_restore(claim)
-  if claim.restore == 'where-free' and (claim.stored or 0) == 0 then
+  if claim.restore == 'where-free' and (claim.stored or 0) == 0 and not was_removed(claim) then
     spread(claim)
   end
   -- A waiter has seen no gate, and a holder has not seen that of every Redlock node.
@@ -73,7 +75,8 @@ local function find_or_restore(claim)
       or (claim.gate == '' and not foreign)) then
     return true
   end
-  if claim.restore ~= 'after-restart' or not was_forgotten(claim.run, claim.ticket) then
+  if claim.restore ~= 'after-restart' or not was_forgotten(claim.run, claim.ticket)
+      or was_removed(claim) then
     return false
   end
   if not claim.stored then

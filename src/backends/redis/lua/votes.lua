@@ -19,6 +19,11 @@ end)
 
 operations.confirm = own_operation(function(claim)
   if claim.shares == '1' then
+    -- Readers that vote together can pick one token. Two majorities meet, so one must try again.
+    local ticket = digits(claim.ticket)
+    if (call('ZRANGEBYSCORE', queue_key, ticket, ticket)[1] or claim.id) ~= claim.id then
+      return false
+    end
     announce_room() -- The next waiter may be a reader too.
   end
   return renew(claim) and view(claim)
