@@ -13,6 +13,13 @@ namespace dlock {
 
 Holding::Holding(const Store& store, std::vector<Grant> grants, std::optional<Millis> grace)
     : store_(store), grants_(std::move(grants)), grace_(grace) {
+  const auto now = posix::wall_now();
+  for (auto& grant : grants_) {
+    if (now - grant.claim().since > 1s && grant.claim().depth == 0) {
+      grant.entry.claim->since = now;
+      redated_.push_back(grant);
+    }
+  }
   plan();
 }
 
@@ -122,18 +129,9 @@ void Holding::lose(Dependent& dependent, const std::optional<Name>& name) {
 }
 
 void Holding::record_grant_time(Deadline deadline) {
-  if (std::exchange(grant_time_recorded_, true)) {
-    return;
-  }
-  const auto now = posix::wall_now();
-  for (const auto& grant : grants_) {
-    if (now - grant.claim().since <= 1s || grant.claim().depth > 0) {
-      continue;
-    }
-    auto claim = grant.claim();
-    claim.since = now;
+  for (const auto& grant : std::exchange(redated_, {})) {
     try {
-      store_.backend().update(grant.name, grant.entry, claim, deadline);
+      store_.backend().update(grant.name, grant.entry, grant.claim(), deadline);
     } catch (const NoAnswer& silence) {
       store_.trace(fmt::format("cannot record the time of the grant: {}", silence.what()));
     }

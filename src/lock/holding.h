@@ -44,7 +44,8 @@ class Holding {
   /// that a short job does not pay for it.
   void keep(Dependent& dependent, Millis delay);
 
-  /// Corrects `since` on claims that waited. It is only for display, so a failure is let pass.
+  /// Stores the new `since` of claims that waited. It is only for display, so a failure is let
+  /// pass.
   void record_grant_time(Deadline deadline);
 
   /// Throws Error if the claims may stay until they expire.
@@ -60,12 +61,12 @@ class Holding {
 
   const Store& store_;
   std::vector<Grant> grants_;
+  std::vector<Grant> redated_;  // Those for which the store still has the time of arrival.
   std::optional<Millis> grace_;
   std::optional<Lease> lease_;
   StopTimes stop_times_;
   Instant renew_at_ = never;
   Instant watch_from_ = never;
-  bool grant_time_recorded_ = false;
   bool lost_ = false;
   std::string trouble_;
 };

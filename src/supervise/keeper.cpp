@@ -56,9 +56,12 @@ bool is_readable(const posix::Fd& descriptor) {
       }
     }
   }
-  // After a signal the keeper releases even if it had the lock, so that is not a success.
-  if (char ready = 0; ::read(channel.get(), &ready, 1) == 1 && !signalled) {
-    std::_Exit(0);
+  if (char ready = 0; ::read(channel.get(), &ready, 1) == 1) {
+    if (!signalled) {
+      std::_Exit(0);
+    }
+    // The caller is told of no success, so the lock must go. A keeper that holds ignores USR1.
+    ::kill(keeper, SIGTERM);
   }
   int status = 0;
   ::waitpid(keeper, &status, 0);

@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+import time
 
 import pytest
 
@@ -165,3 +166,28 @@ def test_json_output_and_errors(dlock, name):
     assert (granted["name"], granted["mode"]) == (name, "shared") and granted["token"] > 0
     assert dlock("acquire", name, "-n", "--format", "json").expect(BUSY).json["error"]["kind"] == "busy"
     assert dlock("check", name, "--token", "1", "--json").expect(LOST).json["error"]["kind"] == "lost"
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGUSR1])
+def test_signal_that_comes_with_the_grant_leaves_no_lock(local, number):
+    holder = local.hold("a")
+    waiter = local.until_waiting(local.start("acquire", "-v", "a"))
+    [keeper] = processes.children(waiter.pid)
+    with waiter.stopped():
+        holder.finish()
+        wait_for(lambda: not os.path.samefile(f"/proc/{keeper}/cwd", f"/proc/{waiter.pid}/cwd"), "the keeper to hold")
+        waiter.send(number)
+    waiter.wait().expect(128 + number)
+    assert local.is_free("a")
+
+
+@pytest.mark.parametrize("kind", [[], ["--no-keeper", "--ttl", "1m"]], ids=["keeper", "no-keeper"])
+def test_json_gives_the_time_of_the_grant(dlock, name, kind):
+    holder = dlock.hold(name)
+    waiter = dlock.until_waiting(dlock.start("acquire", "-v", "--json", name, *kind))
+    stays(lambda: waiter.running, "it waits", 2.1)
+    released = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time()))
+    holder.finish()
+    since = waiter.wait().expect(0).json["since"]
+    assert since >= released
+    wait_for(lambda: dlock.status(name)["holders"][0]["since"] == since, "the store to agree")
