@@ -94,7 +94,7 @@ std::string for_people(const json::Diagnosis& diagnosis, const std::string& back
 
 Exit doctor_command(const Invocation& call) {
   auto arguments = call.arguments;
-  arguments.words = {"dlock-doctor-" + posix::random_hex(16)};
+  arguments.job = {"dlock-doctor", posix::random_hex(16)};  // Only to name the trial lock after.
   arguments.nonblock = true;
   auto request = make_request(arguments, Role::run);
   identify(request.claim);

@@ -43,7 +43,7 @@ Name name_of_command(std::vector<std::string> command) {
   if (program.find('/') != std::string::npos) {
     program = posix::absolute_path(program);
   }
-  return Name(fmt::format("{}-{:016x}", stem, hash_of(command)));
+  return Name::made_up(fmt::format("{}-{:016x}", stem, hash_of(command)));
 }
 
 std::vector<Name> names_of(const Arguments& arguments) {

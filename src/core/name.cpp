@@ -28,6 +28,12 @@ Name::Name(std::string text) : text_(std::move(text)) {
   }
 }
 
+Name Name::made_up(std::string text) {
+  Name name(std::move(text));
+  name.made_up_ = true;
+  return name;
+}
+
 std::optional<Name> Name::from_encoded(std::string_view key) {
   auto text = percent_decode(key);
   if (!text || text->empty() || text->size() > max_bytes || !is_printable(*text)) {

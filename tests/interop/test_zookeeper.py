@@ -165,6 +165,19 @@ def test_waiter_behind_the_other_client_removes_an_expired_lease_for_it(dlock, s
     last.wait_granted()
 
 
+def test_lease_that_begins_after_the_last_waiter_has_looked_is_removed_too(dlock, store, other, name):
+    holder = dlock.hold(name)
+    dlock.until_waiting(dlock.start("acquire", "-v", name, "--no-keeper", "--ttl", "4s"))
+    with ThreadPoolExecutor() as pool:
+        acquired = pool.submit(other.acquire, store.path(name), PATIENCE)
+        wait_for(lambda: len(dlock.status(name)["waiters"]) == 2, "the other client to queue")
+        last = dlock.queue(name)
+        holder.finish()
+        assert acquired.result()
+    other.release()
+    last.wait_granted()
+
+
 def test_kazoo_lock_outlasts_an_idle_spell_after_dlock_made_its_node(store, local, name, path):
     witness = f"{name}-container"
     holder = local.via(store.url(style="kazoo")).hold(name)

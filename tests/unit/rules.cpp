@@ -58,8 +58,8 @@ Queue outline(std::span<const Entry> view) {
     --behind_nearest;
   }
   const bool places_count = !shares || (behind_nearest > 0 && view[behind_nearest - 1].limit() > 1);
-  for (auto index = static_cast<std::size_t>(places_count ? view.back().limit() : 1);
-       index + 1 < view.size(); ++index) {
+  const int first_places = places_count ? view.back().limit() : behind_nearest > 0 ? 1 : 0;
+  for (auto index = static_cast<std::size_t>(first_places); index + 1 < view.size(); ++index) {
     if (index + 1 != behind_nearest) {
       queue[index].claim.reset();
       queue[index].unread_but_shared = index >= behind_nearest;

@@ -91,8 +91,9 @@ std::string Layout::claim(const Name& name, std::string_view key) const {
   return child_path(lock(name), key);
 }
 
-bool Layout::keeps_idle_locks() const {
-  return marker_ == marker_for("kazoo");
+bool Layout::stays_when_idle(const Name& name) const {
+  // There is no end of made-up names, and no other client asks for one.
+  return marker_ == marker_for("kazoo") && !name.is_made_up();
 }
 
 std::optional<Name> Layout::lock_name(std::string_view child) const {
@@ -104,8 +105,8 @@ std::string Layout::key_stem(const ClaimId& id, Mode mode) const {
   return fmt::format("{}{}{}", id.text(), mode == Mode::shared ? shared_tag : "", marker_);
 }
 
-std::string Layout::nested_key(const ClaimId& id, std::string_view other) const {
-  return fmt::format("{}{}{}", id.text(), marker_, sequence_text(other));
+std::string Layout::nested_key(const ClaimId& id, Mode mode, std::string_view other) const {
+  return key_stem(id, mode).append(sequence_text(other));
 }
 
 std::string Layout::detached_key(const ClaimId& id, std::string_view other) const {

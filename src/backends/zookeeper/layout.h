@@ -49,7 +49,7 @@ class Layout {
   [[nodiscard]] std::string claim(const Name& name, std::string_view key) const;
 
   /// Whether lock() must stay when it is empty. kazoo makes sure of it once, and then relies on it.
-  [[nodiscard]] bool keeps_idle_locks() const;
+  [[nodiscard]] bool stays_when_idle(const Name& name) const;
 
   /// The lock that a child of root() is, if it is one.
   [[nodiscard]] std::optional<Name> lock_name(std::string_view child) const;
@@ -58,7 +58,7 @@ class Layout {
   [[nodiscard]] std::string key_stem(const ClaimId& id, Mode mode) const;
 
   /// Keys that take the place of the claim whose key is `other`.
-  [[nodiscard]] std::string nested_key(const ClaimId& id, std::string_view other) const;
+  [[nodiscard]] std::string nested_key(const ClaimId& id, Mode mode, std::string_view other) const;
   [[nodiscard]] std::string detached_key(const ClaimId& id, std::string_view other) const;
 
   // No encoded name is spelt like these.

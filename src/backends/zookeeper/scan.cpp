@@ -69,13 +69,17 @@ void Scan::finish(std::span<Scan> scans) {
 Queue Scan::queue() {
   finish({this, 1});
   Queue queue;
-  for (const auto& child : children_) {
-    queue.push_back(entry_for(child));
+  queue.reserve(children_.size());
+  auto place = queue.begin();
+  for (auto child = children_.begin(); child != children_.end(); ++child) {
+    queue.push_back(entry_for(*child));
+    if (child == children_.begin() || child->sequence != std::prev(child)->sequence) {
+      place = std::prev(queue.end());
+    } else {
+      // Within one place, the outermost claim comes first.
+      std::ranges::stable_sort(place, queue.end(), {}, depth_of);
+    }
   }
-  // Within one place, the outermost claim comes first.
-  std::ranges::stable_sort(queue, {}, [](const Entry& entry) {
-    return std::pair(*sequence_of(entry.key), depth_of(entry));
-  });
   if (focus_) {
     const auto own = std::ranges::find(queue, focus_->key, &Entry::key);
     queue.erase(own == queue.end() ? queue.begin() : own + 1, queue.end());
@@ -164,18 +168,28 @@ std::vector<std::string> Scan::unread_keys() const {
 /// The last child ahead of the focus, other than those that it is known to share with.
 const Scan::Child* Scan::nearest_obstacle() const {
   const auto found = std::find_if(children_.rbegin(), children_.rend(), [&](const Child& child) {
-    return focus_ && child.sequence < focus_->sequence &&
-           (limit_ != Claim::no_limit || !shows_shared(child.key));
+    return focus_ && child.sequence < focus_->sequence && !is_known_to_share(child);
   });
   return found == children_.rend() ? nullptr : &*found;
+}
+
+bool Scan::is_known_to_share(const Child& child) const {
+  if (limit_ != Claim::no_limit) {
+    return false;
+  }
+  return is_detached(child.key) ? entry_for(child).limit() == Claim::no_limit
+                                : shows_shared(child.key);
 }
 
 int Scan::front_places(const Child* obstacle) const {
   if (!focus_ || limit_ != Claim::no_limit) {
     return limit_;
   }
+  if (obstacle == nullptr) {
+    return 0;
+  }
   // An obstacle that is still unread counts as exclusive, and is read in this round.
-  return obstacle != nullptr && entry_for(*obstacle).limit() > 1 ? Claim::no_limit : 1;
+  return entry_for(*obstacle).limit() > 1 ? Claim::no_limit : 1;
 }
 
 Entry Scan::entry_for(const Child& child) const {

@@ -53,6 +53,7 @@ class Scan {
   void remove_expired();
   [[nodiscard]] std::vector<std::string> unread_keys() const;
   [[nodiscard]] const Child* nearest_obstacle() const;
+  [[nodiscard]] bool is_known_to_share(const Child& child) const;
   [[nodiscard]] int front_places(const Child* obstacle) const;
   [[nodiscard]] Entry entry_for(const Child& child) const;
 

@@ -17,8 +17,16 @@ namespace {
 // A waiter's next renewal may be far off, and the lock must not stand idle until then.
 constexpr auto longest_look = 1s;
 
+// A claim ahead can become a detached one unseen, and another client waits for that for ever.
+constexpr auto look_interval_behind_foreign = 5s;
+
 std::string key_in(const std::string& path) {
   return path.substr(path.rfind('/') + 1);
+}
+
+/// An entry that was left unread has no ticket.
+bool is_foreign(const Entry& entry) {
+  return !entry.claim && entry.ticket != Token{};
 }
 
 void check_token(const Queue& queue) {
@@ -103,7 +111,7 @@ bool Session::reenter(const Name& name, const Entry& outer, const Claim& claim, 
   Own& own = enrol(name, claim, deadline);
   StoredClaim inner{claim};
   inner.claim.stands_at = outer.ticket;
-  const auto key = layout_.nested_key(claim.id, outer.key);
+  const auto key = layout_.nested_key(claim.id, claim.mode, outer.key);
   const auto path = layout_.claim(name, key);
   const auto entered = in_session(deadline, [&](Tree& tree) {
     own.unsure = true;
@@ -295,9 +303,9 @@ View Session::create(Tree& tree, const Name& name, Own& own, const Claim& claim)
   while (true) {
     // An idle lock has no node, and asking first would cost a round trip.
     const auto sent = posix::now();
-    const auto parent =
-        tree.send().create(layout_.lock(name), {},
-                           layout_.keeps_idle_locks() ? Lifetime::persistent : Lifetime::container);
+    const auto parent = tree.send().create(
+        layout_.lock(name), {},
+        layout_.stays_when_idle(name) ? Lifetime::persistent : Lifetime::container);
     const auto created =
         tree.send().create(layout_.claim(name, layout_.key_stem(own.id, claim.mode)), data,
                            Lifetime::ephemeral_sequential);
@@ -345,6 +353,8 @@ View Session::remember(Own& own, Queue queue) {
       // Capped, since a node may hold any time at all.
       own.next_expiry =
           std::min(own.next_expiry, posix::now() + std::min<Millis>(*entry.expires_in, 1h));
+    } else if (is_foreign(entry) && &entry != &queue.front()) {
+      own.next_expiry = std::min(own.next_expiry, posix::now() + look_interval_behind_foreign);
     }
   }
   return {std::move(queue)};

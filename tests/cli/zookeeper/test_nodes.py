@@ -102,3 +102,13 @@ def test_list_reads_many_locks_in_few_round_trips(local, store, proxy, name):
         assert [lock["name"] for lock in dlock("list", "--json", "--connect-timeout=25s").expect(0).json] == names
         assert proxy.round_trips < len(names) / 10
         assert len(dlock("list", "--json", "lock11").expect(0).json) == 111
+
+
+def test_names_that_dlock_makes_up_leave_no_node_for_kazoo(local, store, name):
+    prefix = store.path(name)
+    dlock = local.via(store.url(style="kazoo", prefix=f"{prefix}/"))
+    dlock("doctor")
+    dlock("run", "--", "true").expect(0)
+    with store.client() as client:
+        assert client.exists(prefix).cversion >= 2
+        wait_for(lambda: all(child.startswith("%") for child in client.get_children(prefix)), "the locks' nodes to go")
