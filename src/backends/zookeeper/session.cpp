@@ -161,9 +161,11 @@ std::optional<View> Session::await_turn(const Name& name, const Blockers& blocke
     if (!woken.value_or(true)) {
       return std::nullopt;
     }
+    // Readers wake in crowds, which slow the server. Reconnecting would slow it more.
+    const Instant give_up = own->limit == Claim::no_limit ? never : posix::now() + longest_look;
     // No sync: a server that has told of a change has applied it.
-    auto view = in_session(deadline.capped(posix::now() + longest_look),
-                           [&](Tree& tree) { return view_of(tree, name, *own); });
+    auto view =
+        in_session(deadline.capped(give_up), [&](Tree& tree) { return view_of(tree, name, *own); });
     return view ? std::move(*view) : remember(*own, {});
   });
 }
