@@ -57,8 +57,9 @@ def _requests_per_handoff(store: Store, waiters: int) -> object:
 def queues(lab: Lab) -> None:
     def drain_ms(store: Store, waiters: int, *kind: object) -> float:
         lock = dlock(store.url(), "run", "a")
-        jobs = drain([*lock, *kind, "--"], waiters, 0, behind=[*lock, "--"])
-        return (jobs[-1][1] - jobs[0][0]) / 1e6
+        let_in: list[float] = []
+        drain([*lock, *kind, "--"], waiters, 0, lambda: let_in.append(time.perf_counter()), behind=[*lock, "--"])
+        return (time.perf_counter() - let_in[0]) * 1000
 
     def rows() -> Rows:
         for store in lab.stores():
