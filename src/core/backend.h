@@ -30,9 +30,8 @@ struct BackendConfig {
 ///
 /// So that a long queue is cheap to join, entries may be left unread (`key` set, `claim` empty).
 /// A claim with a limit needs that many first places, the last entry ahead, and its own place. A
-/// shared claim needs the nearest entry that is not shared and, if there is one, the first place;
-/// those behind it are marked `unread_but_shared`. If it is a semaphore's, the claim needs them
-/// all.
+/// shared claim needs the nearest entry that is not shared, with those behind that one marked
+/// `unread_but_shared`, and as many first places as places_to_read() says.
 struct View {
   Queue queue;
 

@@ -47,6 +47,14 @@ bool Front::admit(Token ticket) {
   return true;
 }
 
+int places_to_read(int limit, const std::optional<Entry>& obstacle) {
+  if (!obstacle) {
+    return 0;
+  }
+  // Behind an exclusive claim a reader only needs someone to name as the holder.
+  return limit == Claim::no_limit && obstacle->limit() == 1 ? 1 : limit;
+}
+
 Blockers blockers_of(std::span<const Entry> queue, std::size_t index) {
   auto ahead = queue.first(index);
   if (queue[index].limit() == 1 || ahead.back().limit() == 1) {

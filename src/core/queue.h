@@ -54,6 +54,10 @@ class Front {
   std::optional<Token> last_;
 };
 
+/// How many first places the View of a claim with `limit` needs. `obstacle` is the nearest entry
+/// ahead that it does not share with.
+int places_to_read(int limit, const std::optional<Entry>& obstacle);
+
 /// What a waiter sleeps on. It cannot be granted until one of `entries` goes or, with
 /// `or_updated`, is updated.
 struct Blockers {

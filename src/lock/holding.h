@@ -44,8 +44,7 @@ class Holding {
   /// that a short job does not pay for it.
   void keep(Dependent& dependent, Millis delay);
 
-  /// Stores the new `since` of claims that waited. It is only for display, so a failure is let
-  /// pass.
+  /// Stores `since` for claims that waited. It is only for display, so a failure is let pass.
   void record_grant_time(Deadline deadline);
 
   /// Throws Error if the claims may stay until they expire.

@@ -112,23 +112,19 @@ View view_of(const std::string& lock, std::span<const KeyValue> keys, const Sigh
   ahead.erase(std::find(ahead.begin(), ahead.end(), find_key(keys, own.claim.key)), ahead.end());
   auto last = entry_of(lock, own.claim);
   // Decoding would be most of the cost of a long queue.
-  const bool shares = last.limit() == Claim::no_limit;
   const auto nearest = std::find_if(ahead.rbegin(), ahead.rend(), [&](const KeyValue* stored) {
-    return !shares || !Claim::is_shared(stored->value);
+    return last.limit() != Claim::no_limit || !Claim::is_shared(stored->value);
   });
-  const KeyValue* obstacle = nearest == ahead.rend() ? nullptr : *nearest;
-  const bool places_count =
-      !shares || (obstacle != nullptr && entry_of(lock, *obstacle).limit() > 1);
-  Front front(own.shared() ? Claim::no_limit : places_count ? last.limit() : 1);
+  const auto obstacle =
+      nearest == ahead.rend() ? std::nullopt : std::optional(entry_of(lock, **nearest));
+  Front front(own.shared() ? Claim::no_limit : places_to_read(last.limit(), obstacle));
   View view;
   view.queue.reserve(ahead.size() + 1);
-  bool past_obstacle = obstacle == nullptr;
-  for (const auto* stored : ahead) {
-    auto entry = unread_entry(lock, *stored);
-    entry.unread_but_shared = past_obstacle;
-    const bool needed = front.admit(entry.ticket) || stored == obstacle;
-    view.queue.push_back(needed ? entry_of(lock, *stored) : std::move(entry));
-    past_obstacle = past_obstacle || stored == obstacle;
+  for (auto stored = ahead.begin(); stored != ahead.end(); ++stored) {
+    auto entry = unread_entry(lock, **stored);
+    entry.unread_but_shared = stored >= nearest.base();
+    const bool needed = front.admit(entry.ticket) || stored + 1 == nearest.base();
+    view.queue.push_back(needed ? entry_of(lock, **stored) : std::move(entry));
   }
   view.queue.push_back(std::move(last));
   return view;

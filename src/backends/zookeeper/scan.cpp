@@ -182,14 +182,12 @@ bool Scan::is_known_to_share(const Child& child) const {
 }
 
 int Scan::front_places(const Child* obstacle) const {
-  if (!focus_ || limit_ != Claim::no_limit) {
-    return limit_;
-  }
-  if (obstacle == nullptr) {
-    return 0;
+  if (!focus_) {
+    return Claim::no_limit;
   }
   // An obstacle that is still unread counts as exclusive, and is read in this round.
-  return entry_for(*obstacle).limit() > 1 ? Claim::no_limit : 1;
+  return places_to_read(limit_,
+                        obstacle == nullptr ? std::nullopt : std::optional(entry_for(*obstacle)));
 }
 
 Entry Scan::entry_for(const Child& child) const {
