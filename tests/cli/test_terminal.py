@@ -41,11 +41,17 @@ def test_ctrl_c_stops_the_calling_script_too(local, name):
     assert "went on" not in terminal.screen
 
 
+def wait_until_settled(guard):
+    """It leaves the terminal's session just after it has started the job."""
+    wait_for(lambda: processes.session(guard) == guard, "the guard to settle")
+
+
 def suspend_a_job(dlock, name, ttl):
     terminal = Terminal.shell(dlock)
-    terminal.type(f"dlock run {name} --ttl {ttl} -- sh -c 'echo $$ > pid; read line; echo got-$line'\n")
+    terminal.type(f"dlock run {name} --ttl {ttl} -- sh -c 'echo $$ $PPID > pid; read line; echo got-$line'\n")
     pid_file = dlock.directory / "pid"
-    job = int(wait_for(lambda: pid_file.exists() and pid_file.read_text(), "the job"))
+    job, guard = map(int, wait_for(lambda: pid_file.exists() and pid_file.read_text(), "the job").split())
+    wait_until_settled(guard)
     terminal.type(CTRL_Z)
     terminal.expect("Stopped")
     return terminal, job
@@ -73,8 +79,7 @@ def test_job_suspended_past_its_ttl_does_no_more_work(dlock, name):
 def test_ctrl_z_is_ignored_where_no_shell_could_resume(local, name):
     terminal = Terminal(local, BINARY, "run", name, "--", "sh", "-c", "echo $PPID > guard; read a; echo got-$a")
     file = local.directory / "guard"
-    guard = int(wait_for(lambda: file.exists() and file.read_text(), "the job"))
-    wait_for(lambda: processes.session(guard) == guard, "the guard to settle")
+    wait_until_settled(int(wait_for(lambda: file.exists() and file.read_text(), "the job")))
     terminal.type(CTRL_Z)
     terminal.expect("^Z")
     terminal.type("it\n")
