@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <csignal>
 
 #include "posix/failure.h"
 
@@ -42,12 +43,23 @@ Words environment_with(const std::string& variables) {
   return environment;
 }
 
+/// The guard sleeps until the exec, so a Ctrl-Z before then would keep it from its deadline.
+/// The exec itself puts a signal that has a handler back to its default.
+void refuse_to_suspend() {
+  for (const int signal : {SIGTSTP, SIGTTIN, SIGTTOU}) {
+    if (std::signal(signal, [](int) {}) == SIG_IGN) {
+      std::signal(signal, SIG_IGN);
+    }
+  }
+}
+
 /// Runs on the parent's memory, so it only makes system calls.
 [[noreturn]] void become(const Words& words, const Words& environment, std::optional<pid_t> group,
                          const Signals& signals, pid_t parent, volatile int& error) {
   // The last resort, for dlock and the guard dying together.
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (::getppid() == parent && (!group || ::setpgid(0, *group) == 0)) {
+    refuse_to_suspend();
     signals.restore();
     ::execvpe(words.front(), words.data(), environment.data());
   }

@@ -7,7 +7,7 @@ import pytest
 
 from support import processes
 from support.clock import ShiftedClock
-from support.dlock import BUSY, INTERNAL, LOST
+from support.dlock import BUSY, INTERNAL, LOST, TIMEOUT
 from support.waiting import stays, wait_for
 from support.witness import queue_successor, start_stubborn, stubborn_is_dead
 
@@ -163,3 +163,19 @@ def test_lease_that_fails_while_the_job_is_out_of_time_is_a_loss(proxied, proxy,
     wait_for(lambda: run.out, "the TERM")
     proxy.freeze()
     run.wait().expect(LOST)
+
+
+@pytest.mark.parametrize("number", [signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU])
+def test_job_that_is_suspended_as_it_starts_does_not_stall_the_guard(local, number):
+    (local.directory / "d").symlink_to("./" * 2000)
+    slow_search = ("d/" * 10 + ":") * 500 + "/usr/bin:/bin"
+    run = local.with_env(PATH=slow_search).start("run", "a", "--max-time", "100ms", "--", "sleep", "600")
+
+    def has_ended():
+        for guard in processes.children(run.pid):
+            for child in processes.children(guard):
+                processes.send(child, number)
+        return not run.running
+
+    wait_for(has_ended, "--max-time to end the job")
+    run.wait().expect(TIMEOUT)
