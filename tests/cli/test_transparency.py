@@ -41,7 +41,7 @@ def test_bytes_and_arguments_pass_unchanged(dlock, name):
 
 
 @pytest.mark.parametrize(
-    "caller", ["", "nohup", "env --ignore-signal=CHLD,PIPE,INT --block-signal=USR1,TERM", "3>log 7</dev/null <&- 2>&-"]
+    "caller", ["", "nohup", "env --ignore-signal=CHLD,PIPE,INT,TTOU --block-signal=USR1,TERM", "3>log 7</dev/null <&- 2>&-"]
 )
 def test_signal_state_and_descriptors_are_the_callers(dlock, name, caller):
     for probe in ("grep -E ^(Sig(Ign|Blk)|Umask) /proc/self/status", "ls /proc/self/fd"):
