@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from support.dlock import BINARY, BUILD, UNAVAILABLE
+from support.dlock import BINARY, SANITIZED, UNAVAILABLE
 from support.server import HOST, free_port
 from support.waiting import Stopwatch, stays, wait_for
 
@@ -128,7 +128,7 @@ def impostor(first, then):
 def test_port_that_speaks_another_protocol_gives_69_in_little_memory(local, store_type, tmp_path, name, first, then):
     unstarted = store_type(tmp_path / "store")
     # A sanitizer reserves terabytes of address space.
-    cap = [] if BUILD.name.endswith("san") else ["prlimit", f"--as={512 << 20}"]
+    cap = [] if SANITIZED else ["prlimit", f"--as={512 << 20}"]
     with contextlib.ExitStack() as stack:
         url = unstarted.url([stack.enter_context(impostor(first, then)) for _ in unstarted.ports])
         run = local.spawn(*cap, BINARY, "run", "-b", url, "--connect-timeout", "700ms", name, "--", "true")

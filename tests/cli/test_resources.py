@@ -2,9 +2,10 @@
 
 import pytest
 
-from support.dlock import BINARY, IO, UNAVAILABLE
+from support.dlock import BINARY, IO, SANITIZED, UNAVAILABLE
 
 
+@pytest.mark.skipif(SANITIZED, reason="UBSan needs two free descriptors of its own")
 def test_too_few_descriptors(dlock, name):
     results = [
         dlock.spawn("prlimit", f"--nofile={limit}:1024", BINARY, "run", f"{name}-{limit}", "--connect-timeout", "1s", "--",
@@ -23,6 +24,7 @@ def test_file_size_limit_does_not_kill_dlock(local, name):
 
 
 @pytest.mark.root
+@pytest.mark.skipif(SANITIZED, reason="a sanitizer finds the stack through /proc")
 def test_without_proc_no_job_is_started(local, name, tmp_path):
     script = 'mount -t tmpfs none /proc && dlock run "$0" -- touch ran'
     local.spawn("unshare", "--mount", "sh", "-c", script, name).wait().expect(IO, "/proc")

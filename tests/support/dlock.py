@@ -19,6 +19,7 @@ from support.waiting import PATIENCE, wait_for
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("DLOCK_TEST_BUILD", ROOT / "build/release")).resolve()
 BINARY = BUILD / "dlock"
+SANITIZED = BUILD.name.endswith("san")
 
 USAGE, UNAVAILABLE, INTERNAL, IO, BUSY, LOST, DENIED, TIMEOUT = 64, 69, 70, 74, 75, 76, 77, 124
 
