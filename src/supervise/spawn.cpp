@@ -67,6 +67,15 @@ void refuse_to_suspend() {
   ::_exit(127);
 }
 
+/// The child joins by itself, but where vfork is a plain fork, as under TSan, it may be too late.
+pid_t put_in_group(pid_t child, std::optional<pid_t> group) {
+  posix::checked(child, "start the job");
+  if (group) {
+    ::setpgid(child, *group);
+  }
+  return child;
+}
+
 }  // namespace
 
 pid_t make_process_group() {
@@ -74,7 +83,7 @@ pid_t make_process_group() {
   if (leader == 0) {
     ::_exit(::setpgid(0, 0));  // NOLINT(clang-analyzer-unix.Vfork)
   }
-  return posix::checked(leader, "start the job");
+  return put_in_group(leader, leader);
 }
 
 Spawned spawn(const std::vector<std::string>& command, const std::string& variables,
@@ -88,7 +97,7 @@ Spawned spawn(const std::vector<std::string>& command, const std::string& variab
   if (child == 0) {
     become(words, environment, group, signals, parent, error);  // NOLINT(clang-analyzer-unix.Vfork)
   }
-  return {posix::checked(child, "start the job"), error};
+  return {put_in_group(child, group), error};
 }
 
 }  // namespace dlock
