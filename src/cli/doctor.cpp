@@ -93,10 +93,10 @@ std::string for_people(const json::Diagnosis& diagnosis, const std::string& back
 }  // namespace
 
 Exit doctor_command(const Invocation& call) {
-  auto arguments = call.arguments;
-  arguments.job = {"dlock-doctor", posix::random_hex(16)};  // Only to name the trial lock after.
-  arguments.nonblock = true;
-  auto request = make_request(arguments, Role::run);
+  const auto& arguments = call.arguments;
+  Request request{.names = {Name::made_up("dlock-doctor-" + posix::random_hex(16))},
+                  .claim = make_claim(arguments, Role::run),
+                  .wait = 0ms};
   identify(request.claim);
   const StoreOptions options(call);
   const auto store = options.open(request.claim.ttl);

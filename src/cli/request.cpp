@@ -84,20 +84,11 @@ std::optional<std::string> ci_link() {
 
 }  // namespace
 
-Request make_request(const Arguments& arguments, Role role) {
-  Request request{.names = names_of(arguments), .held = inherited_locks()};
-  request.grace = duration_value(arguments.grace, "--grace");
-  request.wait = duration_value(arguments.wait, "--wait");
-  refuse_together(arguments.nonblock && request.wait > 0ms, "--nonblock", "--wait",
-                  "one never waits and the other does; keep one");
-  if (arguments.nonblock) {
-    request.wait = 0ms;
-  }
-
+Claim make_claim(const Arguments& arguments, Role role) {
   const auto limit = integer_value(arguments.limit, "--limit", 1, largest_limit);
   refuse_together(arguments.shared && limit, "--shared", "--limit",
                   "--limit N already shares the lock among N holders");
-  auto& claim = request.claim;
+  Claim claim;
   claim.id = ClaimId::first(posix::random_hex(ClaimId::origin_digits));
   claim.mode = limit ? Mode::semaphore : arguments.shared ? Mode::shared : Mode::exclusive;
   claim.limit = arguments.shared ? Claim::no_limit : limit.value_or(1);
@@ -108,6 +99,19 @@ Request make_request(const Arguments& arguments, Role role) {
   if (!arguments.job.empty()) {
     claim.program = printable(base_name(arguments.job.front()));
   }
+  return claim;
+}
+
+Request make_request(const Arguments& arguments, Role role) {
+  Request request{.names = names_of(arguments), .held = inherited_locks()};
+  request.grace = duration_value(arguments.grace, "--grace");
+  request.wait = duration_value(arguments.wait, "--wait");
+  refuse_together(arguments.nonblock && request.wait > 0ms, "--nonblock", "--wait",
+                  "one never waits and the other does; keep one");
+  if (arguments.nonblock) {
+    request.wait = 0ms;
+  }
+  request.claim = make_claim(arguments, role);
   return request;
 }
 

@@ -10,7 +10,10 @@
 // What `run` and `acquire` share.
 namespace dlock {
 
-/// The names, the kind of lock, the wait, and a claim that lacks only identify().
+/// A claim that lacks only identify().
+Claim make_claim(const Arguments& arguments, Role role);
+
+/// The names, the wait, and such a claim.
 Request make_request(const Arguments& arguments, Role role);
 
 /// Adds who is asking, and from which CI job. It may look the user up, so fork first.

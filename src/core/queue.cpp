@@ -47,12 +47,9 @@ bool Front::admit(Token ticket) {
   return true;
 }
 
-int places_to_read(int limit, const std::optional<Entry>& obstacle) {
-  if (!obstacle) {
-    return 0;
-  }
+int places_to_read(int limit, int obstacle_limit) {
   // Behind an exclusive claim a reader only needs someone to name as the holder.
-  return limit == Claim::no_limit && obstacle->limit() == 1 ? 1 : limit;
+  return limit == Claim::no_limit && obstacle_limit == 1 ? 1 : limit;
 }
 
 Blockers blockers_of(std::span<const Entry> queue, std::size_t index) {

@@ -54,9 +54,9 @@ class Front {
   std::optional<Token> last_;
 };
 
-/// How many first places the View of a claim with `limit` needs. `obstacle` is the nearest entry
-/// ahead that it does not share with.
-int places_to_read(int limit, const std::optional<Entry>& obstacle);
+/// How many first places the View of a claim with `limit` needs. `obstacle_limit` is that of the
+/// nearest entry ahead that it does not share with. If there is no such entry, it needs none.
+int places_to_read(int limit, int obstacle_limit);
 
 /// What a waiter sleeps on. It cannot be granted until one of `entries` goes or, with
 /// `or_updated`, is updated.

@@ -68,12 +68,10 @@ void refuse_to_suspend() {
 }
 
 /// The child joins by itself, but where vfork is a plain fork, as under TSan, it may be too late.
-pid_t put_in_group(pid_t child, std::optional<pid_t> group) {
-  posix::checked(child, "start the job");
+void put_in_group(pid_t child, std::optional<pid_t> group) {
   if (group) {
     ::setpgid(child, *group);
   }
-  return child;
 }
 
 }  // namespace
@@ -83,7 +81,8 @@ pid_t make_process_group() {
   if (leader == 0) {
     ::_exit(::setpgid(0, 0));  // NOLINT(clang-analyzer-unix.Vfork)
   }
-  return put_in_group(leader, leader);
+  put_in_group(posix::checked(leader, "start the job"), leader);
+  return leader;
 }
 
 Spawned spawn(const std::vector<std::string>& command, const std::string& variables,
@@ -97,7 +96,8 @@ Spawned spawn(const std::vector<std::string>& command, const std::string& variab
   if (child == 0) {
     become(words, environment, group, signals, parent, error);  // NOLINT(clang-analyzer-unix.Vfork)
   }
-  return {put_in_group(child, group), error};
+  put_in_group(posix::checked(child, "start the job"), group);
+  return {child, error};
 }
 
 }  // namespace dlock

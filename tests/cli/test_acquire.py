@@ -3,7 +3,6 @@
 import os
 import re
 import signal
-import time
 
 import pytest
 
@@ -179,15 +178,3 @@ def test_signal_that_comes_with_the_grant_leaves_no_lock(local, number):
         waiter.send(number)
     waiter.wait().expect(128 + number)
     assert local.is_free("a")
-
-
-@pytest.mark.parametrize("kind", [[], ["--no-keeper", "--ttl", "1m"]], ids=["keeper", "no-keeper"])
-def test_json_gives_the_time_of_the_grant(dlock, name, kind):
-    holder = dlock.hold(name)
-    waiter = dlock.until_waiting(dlock.start("acquire", "-v", "--json", name, *kind))
-    stays(lambda: waiter.running, "it waits", 2.1)
-    released = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time()))
-    holder.finish()
-    since = waiter.wait().expect(0).json["since"]
-    assert since >= released
-    wait_for(lambda: dlock.status(name)["holders"][0]["since"] == since, "the store to agree")

@@ -35,15 +35,30 @@ def test_json_has_the_documented_keys(dlock, store, name):
     assert dlock.shell('dlock status "$1" --json | jq ".holders[0].token"', name).out == f"{holder.token}\n"
 
 
+def hand_over_late(holder, waiter):
+    """Returns the time of the release."""
+    stays(lambda: waiter.running and not waiter.out, "it waits", 2.1)
+    released = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time()))
+    holder.finish()
+    return released
+
+
 def test_since_is_the_grant_and_not_the_start_of_the_wait(dlock, name):
-    first = dlock.hold(name)
-    waiter = dlock.queue(name)
-    stays(lambda: not waiter.granted, "it waits", 2.1)
-    released = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
-    first.finish()
+    holder, waiter = dlock.hold(name), dlock.queue(name)
+    released = hand_over_late(holder, waiter)
     waiter.wait_granted()
     wait_for(lambda: dlock.status(name)["holders"][0]["since"] >= released, "the time of the grant")
     waiter.finish().expect(0)
+
+
+@pytest.mark.parametrize("kind", [[], ["--no-keeper", "--ttl", "1m"]], ids=["keeper", "no-keeper"])
+def test_acquire_prints_the_same_since(dlock, name, kind):
+    holder = dlock.hold(name)
+    waiter = dlock.until_waiting(dlock.start("acquire", "-v", "--json", name, *kind))
+    released = hand_over_late(holder, waiter)
+    since = waiter.wait().expect(0).json["since"]
+    assert since >= released
+    wait_for(lambda: dlock.status(name)["holders"][0]["since"] == since, "the store to agree")
 
 
 def test_tables_show_who_where_and_why(dlock, store, name):

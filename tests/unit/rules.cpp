@@ -57,8 +57,9 @@ Queue outline(std::span<const Entry> view) {
   while (shares && behind_nearest > 0 && view[behind_nearest - 1].limit() == shared) {
     --behind_nearest;
   }
-  const auto obstacle = behind_nearest > 0 ? std::optional(view[behind_nearest - 1]) : std::nullopt;
-  const int first_places = places_to_read(view.back().limit(), obstacle);
+  const int first_places =
+      behind_nearest > 0 ? places_to_read(view.back().limit(), view[behind_nearest - 1].limit())
+                         : 0;
   for (auto index = static_cast<std::size_t>(first_places); index + 1 < view.size(); ++index) {
     if (index + 1 != behind_nearest) {
       queue[index].claim.reset();

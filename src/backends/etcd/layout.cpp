@@ -117,14 +117,19 @@ View view_of(const std::string& lock, std::span<const KeyValue> keys, const Sigh
   });
   const auto obstacle =
       nearest == ahead.rend() ? std::nullopt : std::optional(entry_of(lock, **nearest));
-  Front front(own.shared() ? Claim::no_limit : places_to_read(last.limit(), obstacle));
+  const int places = obstacle ? places_to_read(last.limit(), obstacle->limit()) : 0;
+  Front front(own.shared() ? Claim::no_limit : places);
   View view;
   view.queue.reserve(ahead.size() + 1);
   for (auto stored = ahead.begin(); stored != ahead.end(); ++stored) {
     auto entry = unread_entry(lock, **stored);
     entry.unread_but_shared = stored >= nearest.base();
-    const bool needed = front.admit(entry.ticket) || stored + 1 == nearest.base();
-    view.queue.push_back(needed ? entry_of(lock, **stored) : std::move(entry));
+    const bool in_front = front.admit(entry.ticket);
+    if (obstacle && stored + 1 == nearest.base()) {
+      view.queue.push_back(*obstacle);
+    } else {
+      view.queue.push_back(in_front ? entry_of(lock, **stored) : std::move(entry));
+    }
   }
   view.queue.push_back(std::move(last));
   return view;

@@ -151,7 +151,8 @@ Queue QueueFile::entries() {
 Queue QueueFile::view(Token serial, int limit) {
   const auto obstacle = nearest_obstacle(serial, limit == Claim::no_limit);
   // The first place is always read, so that dead readers do not pile up there.
-  return read_through(serial, Front(std::max(places_to_read(limit, obstacle), 1)), obstacle);
+  const int places = obstacle ? places_to_read(limit, obstacle->limit()) : 1;
+  return read_through(serial, Front(places), obstacle);
 }
 
 /// The nearest live claim ahead, other than those that it may share with.

@@ -70,14 +70,14 @@ Queue Scan::queue() {
   finish({this, 1});
   Queue queue;
   queue.reserve(children_.size());
-  auto place = queue.begin();
-  for (auto child = children_.begin(); child != children_.end(); ++child) {
-    queue.push_back(entry_for(*child));
-    if (child == children_.begin() || child->sequence != std::prev(child)->sequence) {
-      place = std::prev(queue.end());
-    } else {
-      // Within one place, the outermost claim comes first.
-      std::ranges::stable_sort(place, queue.end(), {}, depth_of);
+  for (auto child = children_.begin(); child != children_.end();) {
+    const auto first = child;
+    for (; child != children_.end() && child->sequence == first->sequence; ++child) {
+      queue.push_back(entry_for(*child));
+    }
+    // Within one place, the outermost claim comes first.
+    if (const auto claims = child - first; claims > 1) {
+      std::ranges::stable_sort(queue.end() - claims, queue.end(), {}, depth_of);
     }
   }
   if (focus_) {
@@ -177,17 +177,20 @@ bool Scan::is_known_to_share(const Child& child) const {
   if (limit_ != Claim::no_limit) {
     return false;
   }
-  return is_detached(child.key) ? entry_for(child).limit() == Claim::no_limit
-                                : shows_shared(child.key);
+  return is_detached(child.key) ? limit_of(child) == Claim::no_limit : shows_shared(child.key);
 }
 
 int Scan::front_places(const Child* obstacle) const {
   if (!focus_) {
     return Claim::no_limit;
   }
-  // An obstacle that is still unread counts as exclusive, and is read in this round.
-  return places_to_read(limit_,
-                        obstacle == nullptr ? std::nullopt : std::optional(entry_for(*obstacle)));
+  return obstacle == nullptr ? 0 : places_to_read(limit_, limit_of(*obstacle));
+}
+
+/// A node that is still unread counts as exclusive.
+int Scan::limit_of(const Child& child) const {
+  const auto found = nodes_.find(child.key);
+  return found != nodes_.end() && found->second.stored ? found->second.stored->claim.limit : 1;
 }
 
 Entry Scan::entry_for(const Child& child) const {

@@ -55,6 +55,7 @@ class Scan {
   [[nodiscard]] const Child* nearest_obstacle() const;
   [[nodiscard]] bool is_known_to_share(const Child& child) const;
   [[nodiscard]] int front_places(const Child* obstacle) const;
+  [[nodiscard]] int limit_of(const Child& child) const;
   [[nodiscard]] Entry entry_for(const Child& child) const;
 
   Tree& tree_;

@@ -150,13 +150,13 @@ std::optional<View> Session::await_turn(const Name& name, const Blockers& blocke
   }
   // A dlock waiter ahead removes expired claims by itself, which another client does not.
   const bool sees_to_expiry = std::ranges::any_of(
-      blockers.entries, [](const Entry& entry) { return entry.expires_in || !entry.claim; });
-  const Instant expiry = sees_to_expiry ? own->next_expiry : never;
+      blockers.entries, [](const Entry& entry) { return entry.expires_in || is_foreign(entry); });
+  const Instant look_at = sees_to_expiry ? own->look_for_expired_at : never;
   return until_routine(connection_, deadline, [&]() -> std::optional<View> {
     const auto woken = in_session(deadline, [&](Tree& /*tree*/) {
       watch_blockers(name, *own, blockers);
       const auto fired = [&] { return std::ranges::any_of(own->blocker_watches, &Watch::fired); };
-      return connection_.wait_until(fired, deadline.capped(expiry)) || posix::now() >= expiry;
+      return connection_.wait_until(fired, deadline.capped(look_at)) || posix::now() >= look_at;
     });
     if (!woken.value_or(true)) {
       return std::nullopt;
@@ -344,19 +344,20 @@ View Session::remember(Own& own, Queue queue) {
   own.watch.reset();
   own.blockers.clear();
   own.blocker_watches.clear();
-  own.next_expiry = never;
+  own.look_for_expired_at = never;
   if (queue.empty() || !queue.back().claim) {
     own.lost = own.seen_gone = true;
     return {};
   }
   own.version = static_cast<std::int32_t>(queue.back().version);
+  const auto look_within = [&](Millis span) {
+    own.look_for_expired_at = std::min(own.look_for_expired_at, posix::now() + span);
+  };
   for (const auto& entry : queue) {
     if (entry.expires_in) {
-      // Capped, since a node may hold any time at all.
-      own.next_expiry =
-          std::min(own.next_expiry, posix::now() + std::min<Millis>(*entry.expires_in, 1h));
+      look_within(std::min<Millis>(*entry.expires_in, 1h));  // A node may hold any time at all.
     } else if (is_foreign(entry) && &entry != &queue.front()) {
-      own.next_expiry = std::min(own.next_expiry, posix::now() + look_interval_behind_foreign);
+      look_within(look_interval_behind_foreign);
     }
   }
   return {std::move(queue)};

@@ -46,7 +46,7 @@ class Session : public Backend {
 
     // As of its last view.
     std::int32_t version = 0;
-    Instant next_expiry = never;  // Of a detached claim ahead, which nothing announces.
+    Instant look_for_expired_at = never;  // Nothing announces a detached claim's expiry.
     bool seen_gone = false;
     std::optional<Watch> watch;
     std::vector<std::string> blockers;
