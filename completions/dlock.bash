@@ -2,12 +2,13 @@
 
 # Offers the lines of standard input. They are never expanded: a lock's name can hold anything.
 _dlock_offer() {
-  local line
+  local line breaks=${COMP_WORDBREAKS//[^:=]/}
+  # Readline replaces only what follows the last of these.
+  local kept=${cur%"${cur##*["$breaks"]}"}
   while IFS= read -r line; do
     printf -v line %q "$line"
-    [[ $line == "$cur"* ]] && COMPREPLY+=("$line")
+    [[ $line == "$cur"* ]] && COMPREPLY+=("${line#"$kept"}")
   done
-  __ltrim_colon_completions "$cur"
 }
 
 # Prints the lines under a heading of the help text.
@@ -15,16 +16,19 @@ _dlock_help() {
   "${words[0]}" "${@:2}" --help 2> /dev/null | sed -n "/^$1/,/^\$/s/^  *//p"
 }
 
-_dlock_names() {
-  local index store=()
+# The URL goes in a variable, since timeout would show its password in the process list.
+_dlock_names() (
+  local index url login=()
   for ((index = 2; index < ${#words[@]} - 1; index++)); do
     case ${words[index]} in
-      -b | --backend | --password-file) store+=("${words[index]}" "${words[index + 1]//[\'\"]/}") ;;
-      --backend=* | --password-file=*) store+=("${words[index]//[\'\"]/}") ;;
+      -b | --backend) export DLOCK_BACKEND=${words[index + 1]//[\'\"]/} ;;
+      --backend=*) url=${words[index]#*=} && export DLOCK_BACKEND=${url//[\'\"]/} ;;
+      --password-file) login=("${words[index]}" "${words[index + 1]//[\'\"]/}") ;;
+      --password-file=*) login=("${words[index]//[\'\"]/}") ;;
     esac
   done
-  timeout 1 "${words[0]}" list --names --connect-timeout 500ms "${store[@]}" 2> /dev/null
-}
+  timeout 1 "${words[0]}" list --names --connect-timeout 500ms "${login[@]}" 2> /dev/null
+)
 
 _dlock() {
   local cur prev words cword split index

@@ -6,10 +6,11 @@ function __dlock_help --argument-names heading
     command $words[1] $argv[2..] --help 2>/dev/null | sed -n "/^$heading/,/^\$/s/^  *//p"
 end
 
+# The URL goes in a variable, since timeout would show its password in the process list.
 function __dlock_names
     argparse --ignore-unknown b/backend= password-file= -- $argv 2>/dev/null
-    timeout 1 $argv[1] list --names --connect-timeout 500ms \
-        --backend=$_flag_backend --password-file=$_flag_password_file 2>/dev/null
+    set -q _flag_backend; and set -lx DLOCK_BACKEND $_flag_backend
+    timeout 1 $argv[1] list --names --connect-timeout 500ms --password-file=$_flag_password_file 2>/dev/null
 end
 
 # fish escapes what this prints, so a lock's name is never evaluated.

@@ -12,13 +12,13 @@ _dlock_schemes() {
 }
 
 # compadd quotes what it inserts, so a lock's name is never evaluated.
+# The URL goes in a variable, since timeout would show its password in the process list.
 _dlock_names() {
-  local -a store names expl
-  local option
-  for option in -b --backend --password-file; do
-    (( $+opt_args[$option] )) && store+=($option ${(Q)${opt_args[$option]//\\:/:}})
-  done
-  names=(${(f)"$(timeout 1 $program list --names --connect-timeout 500ms $store 2> /dev/null)"})
+  local -a login names expl
+  local url=${(Q)${${opt_args[-b]:-$opt_args[--backend]}//\\:/:}}
+  [[ -n $url ]] && local -x DLOCK_BACKEND=$url
+  (( $+opt_args[--password-file] )) && login=(--password-file ${(Q)${opt_args[--password-file]//\\:/:}})
+  names=(${(f)"$(timeout 1 $program list --names --connect-timeout 500ms $login 2> /dev/null)"})
   _wanted locks expl lock compadd -a names
 }
 

@@ -126,3 +126,11 @@ def test_lock_name_is_completed_and_never_evaluated(shell, local, tmp_path):
     shell.terminal.type("\n")
     shell.terminal.expect("is held")
     assert not (tmp_path / "pwned").exists()
+
+
+def test_name_is_completed_after_an_equals_sign(shell, local):
+    local.hold("env=prod")
+    shell.terminal.type("dlock status env=\t")
+    shell.terminal.expect("prod")
+    shell.terminal.type("\n")
+    shell.terminal.expect("is held")
