@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "backends/registry.h"
 #include "cli/catalog.h"
 #include "cli/mistakes.h"
 #include "core/text.h"
@@ -32,12 +33,23 @@ const CommandSpec& find_command(const std::string& word) {
   return *found;
 }
 
+/// The option that `word` starts with, as in `--wait`, `--wait=5` or `-w5`. Null if there is none.
+const OptionSpec* option_in(std::string_view word, const Specs& specs) {
+  const auto found = std::ranges::find_if(specs, [&](const OptionSpec& spec) {
+    return word.starts_with("--") ? word.substr(0, word.find('=')) == spec.long_name()
+                                  : word.size() > 1 && spec.flags.starts_with(word.substr(0, 2));
+  });
+  return found == specs.end() ? nullptr : &*found;
+}
+
 /// Backwards, as CLI11 wants them. It would take the word after an empty `--token=` for its value.
-Words for_parser(const Words& words) {
+Words for_parser(const Words& words, const Specs& specs) {
   Words reversed;
   for (auto word = words.rbegin(); word != words.rend(); ++word) {
-    if (word->starts_with("--") && word->find('=') == word->size() - 1) {
-      reversed.insert(reversed.end(), {"", word->substr(0, word->size() - 1)});
+    const auto* option = option_in(*word, specs);
+    if (option != nullptr && !option->value.empty() &&
+        *word == std::string(option->long_name()) + '=') {
+      reversed.insert(reversed.end(), {"", std::string(option->long_name())});
     } else {
       reversed.push_back(*word);
     }
@@ -71,7 +83,7 @@ Words take_options(const Words& words, Specs specs, Arguments& arguments) {
     options.emplace_back(spec, option);
   }
   try {
-    parser.parse(for_parser(words));
+    parser.parse(for_parser(words, specs));
   } catch (const CLI::ParseError& error) {
     // Its message starts with the option's name, and the rest may repeat a value.
     const std::string_view message = error.what();
@@ -89,21 +101,31 @@ Words take_options(const Words& words, Specs specs, Arguments& arguments) {
   return parser.remaining();
 }
 
+/// Whether `word` ends in an option that takes the next word as its value, as `-nw` does.
+bool wants_value(std::string_view word, const Specs& specs) {
+  const auto is_switch = [&](char letter) {
+    const auto* option = option_in(std::string{'-', letter}, specs);
+    return option != nullptr && option->value.empty();
+  };
+  const bool is_short = word.size() > 1 && word.starts_with('-') && !word.starts_with("--");
+  if (is_short && !std::ranges::all_of(word.substr(1, word.size() - 2), is_switch)) {
+    return false;
+  }
+  const auto* last = option_in(is_short ? std::string{'-', word.back()} : std::string(word), specs);
+  return last != nullptr && !last->value.empty() && word.find('=') == std::string_view::npos;
+}
+
 /// What an unset, unquoted variable does to `--owner $ID --no-keeper`.
 void refuse_swallowed_options(const Words& words, const Specs& specs) {
-  const auto find = [&](const std::string& word) -> std::optional<OptionSpec> {
-    for (const auto& spec : specs) {
-      if (std::ranges::count(split(spec.flags, ','), word) != 0) {
-        return spec;
-      }
-    }
-    return std::nullopt;
-  };
   for (std::size_t next = 1; next < words.size(); ++next) {
-    const auto option = words[next].starts_with('-') ? find(words[next - 1]) : std::nullopt;
-    if (option && !option->value.empty() && find(words[next])) {
-      throw usage_error(fmt::format("{} has no value before {}", words[next - 1], words[next]),
-                        "is a variable unset?");
+    const auto& word = words[next];
+    const bool is_prose = !word.starts_with("--") && word.find(' ') != std::string::npos;
+    if (const auto* swallowed = option_in(word, specs);
+        swallowed != nullptr && !is_prose && wants_value(words[next - 1], specs)) {
+      // Only its name is shown, since its value may be a password.
+      throw usage_error(
+          fmt::format("{} has no value before {}", words[next - 1], swallowed->long_name()),
+          "is a variable unset? For a value that looks like an option, write --OPTION=VALUE");
     }
   }
 }
@@ -134,10 +156,18 @@ void take_words(const Words& words, bool has_separator, Arguments& arguments) {
   }
 }
 
+/// A name may be an image's, such as docker://registry:5000/app@sha256:ab.
+bool shows_password(const std::string& word) {
+  const auto password = password_in(word);
+  return !password.empty() &&
+         (password.find('/') == std::string_view::npos ||
+          kind_for(lower_case(trim(word.substr(0, word.find(':'))))) != nullptr);
+}
+
 void check_shape(const Arguments& arguments, bool has_separator) {
   const auto& command = *arguments.command;
   const auto count = arguments.words.size();
-  if (std::ranges::any_of(arguments.words, [](auto& word) { return !password_in(word).empty(); })) {
+  if (std::ranges::any_of(arguments.words, shows_password)) {
     throw usage_error("a URL with a password stands where a name should",
                       "is -b missing before it?");
   }

@@ -6,6 +6,7 @@ from urllib.parse import unquote
 
 import pytest
 
+from support.dlock import USAGE
 from support.stores.etcd import EtcdWithUsers
 from support.stores.redis import RedisAuthStore
 from support.stores.redlock import RedlockAuthStore
@@ -46,3 +47,16 @@ def test_it_shows_nowhere(local, dlock, store, encoded, name):
     seen.append(holder.finish())
     assert "DLOCK_HELD" in repr(seen) and "lock-guard" in repr(seen)
     assert encoded not in repr(seen) and unquote(encoded) not in repr(seen)
+
+
+@pytest.mark.parametrize("option", ["--owner", "--ttl"])
+@pytest.mark.parametrize("backend", ["--backend=", "-b"])
+def test_unset_variable_does_not_make_the_url_a_value(local, option, backend):
+    result = local("acquire", "--json", "a", option, f"{backend}redis://:SECRET@127.0.0.1:1").expect(USAGE, "no value")
+    assert "SECRET" not in result.out + result.err and local.is_free("a")
+
+
+def test_name_may_be_an_image_but_not_a_url_with_a_password(local):
+    local("run", "docker://registry:5000/app@sha256:ab", "--", "true").expect(0)
+    for url in ("Redis://:SEC/RET@127.0.0.1:1", "rdis://:SECRET@127.0.0.1:1"):
+        assert "RET" not in local("status", url).expect(USAGE, "password").err
