@@ -134,7 +134,7 @@ class Guard {
 
   void stop(Stop why, Instant kill_at) {
     if (supervising_) {
-      if (report_.stop == Stop::none || (report_.stop == Stop::max_time && why == Stop::deadline)) {
+      if (report_.stop == Stop::none || why == Stop::deadline) {
         report_.stop = why;
       }
       tree_.stop(kill_at);

@@ -77,6 +77,17 @@ def test_holder_that_is_cut_off_is_dead_before_the_next_starts(dlock, proxied, p
 
 
 @pytest.mark.needs("leased")
+def test_lease_that_runs_out_while_descendants_clean_up_is_a_loss(proxied, proxy, name, tmp_path):
+    job = "trap 'exit 0' TERM; (trap 'echo >> asked' TERM; echo > ready; while :; do sleep 0.05; done) & wait"
+    run = proxied.start("run", name, "--ttl", "2s", "--", "sh", "-c", job)
+    wait_for((tmp_path / "ready").exists, "the job to start")
+    run.send(signal.SIGTERM)
+    wait_for((tmp_path / "asked").exists, "the descendant to be asked to end")
+    proxy.freeze()
+    run.wait().expect(LOST, "not renewed")
+
+
+@pytest.mark.needs("leased")
 def test_stopped_guard_still_keeps_the_deadline(dlock, proxied, proxy, name):
     run = start_stubborn(proxied, name, "--ttl", "2s")
     successor = queue_successor(dlock, name)
