@@ -54,8 +54,9 @@ class Acquire {
       holding.release();
     });
     if (!exit && !keeper.ended_by()) {
-      throw Error(Error::Kind::busy,
-                  "the process that wanted the lock has ended before it was free");
+      console_.error(
+          {Error::Kind::busy, "the process that wanted the lock has ended before it was free"});
+      return {busy_status_};
     }
     return exit ? *exit : Exit::by_signal(*keeper.ended_by());
   }

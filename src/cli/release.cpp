@@ -15,17 +15,18 @@ void release(const Target& target, bool forgive_no_claim) {
 
 Exit release_command(const Invocation& call) {
   const auto& arguments = call.arguments;
-  if (!arguments.if_acquired) {
-    release(require_target(call), false);
-    return {};
-  }
   // These are what the variables of a step that never ran expand to.
   const bool no_name = !arguments.words.empty() && arguments.words.front().empty();
-  if (arguments.token == "" || (no_name && !arguments.token && !arguments.owner)) {
+  if (arguments.if_acquired &&
+      (arguments.token == "" || (no_name && !arguments.token && !arguments.owner))) {
     return {};
   }
-  if (const auto target = find_target(call)) {
+  if (!arguments.if_acquired || arguments.token) {
+    release(require_target(call), false);
+  } else if (const auto target = find_target(call)) {
     release(*target, arguments.owner.has_value());
+  } else if (arguments.owner) {
+    call.console.notice("nothing was released: there is no NAME, and DLOCK_HELD has no entry");
   }
   return {};
 }

@@ -14,6 +14,8 @@ Error failure(const std::string& path, int number = errno) {
   return posix::failure("write the report " + quote(path), number);
 }
 
+constexpr int for_writing = O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY;
+
 bool is_open_as(const struct stat& file, int descriptor) {
   struct stat other {};
   return ::fstat(descriptor, &other) == 0 && posix::is_same_file(file, other);
@@ -22,8 +24,7 @@ bool is_open_as(const struct stat& file, int descriptor) {
 }  // namespace
 
 ReportFile::ReportFile(std::string path)
-    : path_(std::move(path)),
-      file_(::open(path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY, 0666)) {
+    : path_(std::move(path)), file_(::open(path_.c_str(), for_writing, 0666)) {
   struct stat status {};
   if (!file_ || ::fstat(file_.get(), &status) != 0) {
     throw failure(path_);
@@ -36,8 +37,13 @@ ReportFile::ReportFile(std::string path)
   }
 }
 
-void ReportFile::write(const json::RunReport& report, Console& console) const {
-  if ((replaces_ && ::ftruncate(file_.get(), 0) != 0) ||
+void ReportFile::write(const json::RunReport& report, Console& console) {
+  struct stat status {};
+  if (replaces_ && (::stat(path_.c_str(), &status) != 0 || !is_open_as(status, file_.get()))) {
+    // The job has removed it, as `make clean` may. A link that it left instead is not followed.
+    file_ = posix::Fd(::open(path_.c_str(), for_writing | O_NOFOLLOW | O_NONBLOCK, 0666));
+  }
+  if (!file_ || (replaces_ && ::ftruncate(file_.get(), 0) != 0) ||
       !posix::write_all(file_.get(), json::run_report(report))) {
     console.warn(failure(path_).what());
   }

@@ -15,7 +15,7 @@ class ReportFile {
   explicit ReportFile(std::string path);
 
   /// Only warns of a failure, since the job's status matters more.
-  void write(const json::RunReport& report, Console& console) const;
+  void write(const json::RunReport& report, Console& console);
 
  private:
   std::string path_;

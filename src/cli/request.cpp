@@ -95,7 +95,7 @@ Claim make_claim(const Arguments& arguments, Role role) {
   claim.role = role;
   claim.ttl = chosen_ttl(arguments).value_or(BackendConfig{}.ttl);
   claim.note = text_value(arguments.note, "--note");
-  claim.owner = text_value(nonempty_value(arguments.owner, "--owner"), "--owner");
+  claim.owner = owner_value(arguments);
   if (!arguments.job.empty()) {
     claim.program = printable(base_name(arguments.job.front()));
   }

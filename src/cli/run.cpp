@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "cli/commands.h"
 #include "cli/job_exit.h"
 #include "cli/report_file.h"
@@ -65,6 +67,9 @@ class Run {
       return hold(holding);
     } catch (const Interrupted&) {
       return exit_before_start(job_);
+    } catch (const Broken& broken) {
+      report_.name = broken.name.text();
+      throw;
     }
   }
 
@@ -186,6 +191,7 @@ class Run {
     const auto name =
         end.eviction ? end.eviction->name : standing.lost.value_or(request_.names.front());
     report_.name = name.text();
+    report_.token = std::ranges::find(holding.grants(), name, &Grant::name)->entry.ticket;
     throw Error(Error::Kind::lost, fmt::format("the lock {} {}", quote(name.text()), how));
   }
 

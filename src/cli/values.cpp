@@ -65,6 +65,15 @@ Arguments::Text nonempty_value(const Arguments::Text& text, std::string_view opt
   return text;
 }
 
+Arguments::Text owner_value(const Arguments& arguments) {
+  // The lines that have it elsewhere than at their end would name another owner.
+  if (arguments.owner && arguments.owner->ends_with('\r')) {
+    throw usage_error("--owner ends in a carriage return",
+                      "was the script saved with Windows line endings?");
+  }
+  return text_value(nonempty_value(arguments.owner, "--owner"), "--owner");
+}
+
 std::optional<Millis> chosen_ttl(const Arguments& arguments) {
   const char* source = arguments.ttl ? "--ttl" : "DLOCK_TTL";
   const auto ttl =

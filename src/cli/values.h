@@ -23,6 +23,8 @@ Arguments::Text text_value(const Arguments::Text& text, std::string_view option)
 
 Arguments::Text nonempty_value(const Arguments::Text& text, std::string_view option);
 
+Arguments::Text owner_value(const Arguments& arguments);
+
 /// --ttl, or else DLOCK_TTL.
 std::optional<Millis> chosen_ttl(const Arguments& arguments);
 

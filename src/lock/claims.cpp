@@ -23,7 +23,8 @@ constexpr auto courtesy = 100ms;
 bool matches(const Selector& selector, const Entry& entry) {
   return (!selector.token || entry.ticket == *selector.token) &&
          (!selector.owner || (entry.claim && entry.claim->owner == selector.owner)) &&
-         (!selector.id || (entry.claim && entry.claim->id == *selector.id));
+         (selector.ids.empty() ||
+          (entry.claim && std::ranges::count(selector.ids, entry.claim->id) != 0));
 }
 
 bool can_answer(const Entry& entry) {
@@ -73,7 +74,8 @@ Queue ask_to_leave(const Store& store, const Name& name, Queue targets, const Fi
   return targets;
 }
 
-const Entry& innermost_acquire(const Store& store, const Selector& selector, const Queue& holders) {
+const Entry& innermost_acquire(const Store& store, const Selector& selector,
+                               std::span<const Entry> holders) {
   if (holders.empty()) {
     throw not_held(store, selector);
   }
@@ -91,10 +93,14 @@ const Entry& innermost_acquire(const Store& store, const Selector& selector, con
 
 }  // namespace
 
+Broken::Broken(Name lock, const Mark& mark)
+    : Error(Kind::lost,
+            fmt::format("the lock {} was broken by {}", quote(lock.text()), printable(mark.by))),
+      name(std::move(lock)) {}
+
 void throw_if_broken(const Name& name, const Entry& entry) {
   if (entry.claim && entry.claim->mark && entry.claim->mark->kind == Mark::Kind::broken) {
-    throw Error(Error::Kind::lost, fmt::format("the lock {} was broken by {}", quote(name.text()),
-                                               printable(entry.claim->mark->by)));
+    throw Broken(name, *entry.claim->mark);
   }
 }
 
@@ -128,11 +134,15 @@ Entry check_claim(const Store& store, const Selector& selector) {
 
 Entry renew_claim(const Store& store, const Selector& selector) {
   const auto holders = find_holders(store, selector);
-  auto entry = innermost_acquire(store, selector, holders);
-  throw_if_broken(selector.name, entry);
-  if (entry.claim->role == Role::keeper) {
-    return entry;
+  const auto& innermost = innermost_acquire(store, selector, holders);
+  throw_if_broken(selector.name, innermost);
+  const auto lease = std::find_if(holders.rbegin(), holders.rend(), [&](const Entry& entry) {
+    return entry.ticket == innermost.ticket && entry.claim && entry.claim->role == Role::lease;
+  });
+  if (lease == holders.rend()) {
+    return innermost;
   }
+  auto entry = *lease;
   if (!store.ask([&](Backend& backend, Deadline attempt) {
         return backend.extend(selector.name, entry, attempt);
       })) {
@@ -143,7 +153,10 @@ Entry renew_claim(const Store& store, const Selector& selector) {
 }
 
 void release_claim(const Store& store, const Selector& selector, const Queue& holders) {
-  const auto& entry = innermost_acquire(store, selector, holders);
+  // A job's own clean-up must not let go of what its caller has acquired.
+  const bool innermost_only = !selector.ids.empty() && !holders.empty();
+  const auto& entry = innermost_acquire(
+      store, selector, std::span(holders).last(innermost_only ? 1 : holders.size()));
   if (!entry.claim->signals_on_loss) {
     if (!remove(store, selector.name, entry)) {
       throw not_held(store, selector);

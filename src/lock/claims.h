@@ -14,7 +14,14 @@ struct Selector {
   Name name;
   std::optional<Token> token;
   std::optional<std::string> owner;
-  std::optional<ClaimId> id;
+  std::vector<ClaimId> ids;  // Any of these. They are nested, so they have one token.
+};
+
+/// The `lost` Error for a claim that someone has asked to break.
+struct Broken : Error {
+  Broken(Name lock, const Mark& mark);
+
+  Name name;
 };
 
 /// The holders that match, outermost and oldest first.
@@ -23,16 +30,17 @@ Queue find_holders(const Store& store, const Selector& selector);
 /// The `lost` Error for a selector that matches nothing.
 Error not_held(const Store& store, const Selector& selector);
 
-/// Throws a `lost` Error if someone has asked to break that claim.
 void throw_if_broken(const Name& name, const Entry& entry);
 
 /// The innermost of the matching holders. Throws a `lost` Error if none holds undisturbed.
 Entry check_claim(const Store& store, const Selector& selector);
 
-/// Restarts the lease of a claim that has no keeper, and returns the claim.
+/// Restarts the lease of the innermost matching claim that has no keeper, and returns that claim.
+/// If all have keepers, it only checks.
 Entry renew_claim(const Store& store, const Selector& selector);
 
-/// Ends the innermost `acquire` among `holders`.
+/// Ends the innermost `acquire` among `holders`. With `Selector::ids`, a `run` hides those around
+/// it.
 void release_claim(const Store& store, const Selector& selector, const Queue& holders);
 
 struct BreakOrder {

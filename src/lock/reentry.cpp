@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/text.h"
+#include "lock/claims.h"
 
 namespace dlock {
 namespace {
@@ -32,6 +33,7 @@ std::optional<Entry> find_outer(const Store& store, const Name& name,
     if (outer == holders.end()) {
       continue;
     }
+    throw_if_broken(name, *outer);
     if (wanted.limit < outer->limit()) {
       throw usage_error(fmt::format("{} is held {} around this command, which asks for it {}",
                                     quote(name.text()), kind_of(*outer->claim), kind_of(wanted)),

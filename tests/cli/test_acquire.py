@@ -178,3 +178,32 @@ def test_signal_that_comes_with_the_grant_leaves_no_lock(local, number):
         waiter.send(number)
     waiter.wait().expect(128 + number)
     assert local.is_free("a")
+
+
+def test_backend_option_picks_the_entry_of_that_store(local, tmp_path):
+    one, other = (f"file://{tmp_path}/{folder}" for folder in ("one", "other"))
+    steps = local.with_output_of("acquire", "a", "-b", one, "--format", "env")
+    steps = steps.with_output_of("acquire", "a", "-b", other, "--format", "env")
+    steps("release", "a", "-b", one).expect(0)
+    assert local.via(one).is_free("a") and not local.via(other).is_free("a")
+
+
+def test_owner_without_a_name_is_looked_for_in_every_entry(local):
+    steps = local.with_output_of("acquire", "a", "--owner", "p", "--format", "env")
+    steps = steps.with_output_of("acquire", "b", "--owner", "q", "--format", "env")
+    steps("release", "--owner", "p", "--if-acquired").expect(0)
+    assert local.is_free("a") and not local.is_free("b")
+    steps("release", "--owner", "p").expect(LOST)
+
+
+@pytest.mark.parametrize("name", [[], [""]], ids=["absent", "empty"])
+def test_clean_up_by_owner_after_a_step_that_never_ran(local, name):
+    local("release", *name, "--owner", "7", "--if-acquired").expect(0, "nothing was released")
+    local("release", *name, "--owner", "7").expect(USAGE)
+    local("release", *name, "--token", "7", "--if-acquired").expect(USAGE, "name is missing")
+
+
+def test_owner_from_a_script_with_windows_line_endings_is_refused(local):
+    for command in ("acquire", "release"):
+        local(command, "a", "--owner", "42\r").expect(USAGE, "Windows line endings")
+    assert local.is_free("a")

@@ -3,7 +3,7 @@
 import pytest
 
 from support.dlock import BUSY, LOST, USAGE
-from support.waiting import stays, wait_for
+from support.waiting import Stopwatch, stays, wait_for
 
 
 def around(dlock, holder):
@@ -110,3 +110,37 @@ def test_release_ends_the_innermost_acquire_and_never_a_run(dlock, name, kind):
 def test_nested_run_finds_the_store_of_the_outer_claim(dlock, name):
     outer = dlock.hold(name)
     assert around(dlock, outer).with_env(DLOCK_BACKEND=None).hold("-n", name).token == outer.token
+
+
+def test_steps_that_share_variables_release_one_claim_after_the_other(dlock, name):
+    acquire = ["acquire", name, "--format", "env"]
+    steps = dlock.with_output_of(*acquire).with_output_of(*acquire)
+    steps("run", name, "--", "dlock", "release").expect(LOST, "break")
+    steps("release").expect(0)
+    steps("check").expect(0)
+    assert not dlock.is_free(name)
+    steps("release", "--if-acquired").expect(0)
+    assert dlock.is_free(name)
+    steps("release").expect(LOST)
+
+
+@pytest.mark.parametrize("inner", ["run", "acquire"])
+def test_renew_finds_the_lease_around_a_nested_claim(dlock, name, inner):
+    def left():
+        return dlock.status(name)["holders"][0]["expires_in_ms"]
+
+    outer = dlock.with_output_of("acquire", name, "--no-keeper", "--ttl", "10m", "--format", "env")
+    step = around(dlock, outer.hold(name)) if inner == "run" else outer.with_output_of("acquire", name, "--format", "env")
+    wait_for(lambda: left() < 598_500, "the lease to run down")
+    clock = Stopwatch()
+    assert step("renew", "--json").expect(0).json["pid"] is None
+    assert left() >= 599_000 - clock.seconds * 1000
+
+
+def test_claim_that_is_being_broken_cannot_be_entered(dlock, name):
+    outer = dlock.hold(name)
+    inside = around(dlock, outer)
+    with outer.stopped():
+        dlock("break", name, "--all", "-w", "0").expect(BUSY)
+        inside("run", name, "--", "true").expect(LOST, "broken")
+    outer.wait().expect(LOST, "broken")

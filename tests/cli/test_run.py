@@ -7,7 +7,7 @@ import uuid
 import pytest
 
 from support import processes
-from support.dlock import BUSY, IO, TIMEOUT
+from support.dlock import BUSY, IO, LOST, TIMEOUT
 from support.waiting import Stopwatch, stays, wait_for
 from support.witness import queue_successor, start_stubborn
 
@@ -146,6 +146,26 @@ def test_report_tells_a_jobs_75_from_dlocks(dlock, name, tmp_path):
     dlock.hold(name)
     busy = report("-w", "100ms", "--", "true")
     assert (busy["outcome"], busy["token"], busy["exit_code"]) == ("busy", None, BUSY) and busy["waited_ms"] >= 100
+
+
+@pytest.mark.parametrize("waiting", [False, True], ids=["running", "waiting"])
+def test_report_names_the_lock_that_was_broken(local, tmp_path, waiting):
+    if waiting:
+        local.hold("b")
+    run = (local.queue if waiting else local.hold)("--report", "report", "b", "a")
+    token = local.status("a")["holders"][0]["token"]
+    local("break", "a", "--all").expect(0)
+    run.wait().expect(LOST)
+    report = json.loads((tmp_path / "report").read_text())
+    assert (report["name"], report["token"]) == ("a", None if waiting else token)
+
+
+def test_report_outlasts_a_job_that_cleans_its_folder(local, tmp_path):
+    (tmp_path / "out").mkdir()
+    run = ["run", "--report", "out/report", "--", "sh", "-c"]
+    local(*run, "rm -r out; mkdir out").expect(0)
+    assert json.loads((tmp_path / "out/report").read_text())["outcome"] == "ran"
+    local(*run, "rm -r out").expect(0, "cannot write the report")
 
 
 def test_report_that_cannot_be_written_runs_nothing(local, tmp_path):
