@@ -55,7 +55,11 @@ class Run {
 
   Run(const Run&) = delete;
   Run& operator=(const Run&) = delete;
-  ~Run() { store_.abandon(); }
+  ~Run() {
+    // The connections close while the guard exits.
+    job_.dismiss();
+    store_.close();
+  }
 
   Exit execute() {
     try {
@@ -163,6 +167,9 @@ class Run {
   }
 
   Standing release(Holding& holding) {
+    if (!store_.backend().lifelines().empty()) {
+      job_.dismiss();  // If dlock is killed now, the kernel frees the lock.
+    }
     try {
       return holding.release();
     } catch (const Error& error) {

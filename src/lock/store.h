@@ -63,9 +63,8 @@ class Store {
   /// The same in what is left of the patience, when the store has just failed.
   void withdraw_in_haste() const noexcept;
 
-  /// For a process that is about to end, which closes connections sooner than destructors do.
   /// The store cannot be used after this.
-  void abandon() { std::ignore = backend_.release(); }
+  void close() { backend_.reset(); }
 
  private:
   void try_to_leave(Millis limit) const noexcept;

@@ -36,11 +36,7 @@ Channel Job::fork_guard(const posix::CommandLine& command_line) {
 }
 
 Job::~Job() {
-  if (!started_ || over_) {
-    channel_.send(Order{Order::Kind::dismiss});
-  } else {
-    ::shutdown(channel_.descriptor(), SHUT_RDWR);
-  }
+  dismiss();
   int status = 0;
   while (guard_ != 0 && ::waitpid(guard_, &status, WUNTRACED) > 0 && WIFSTOPPED(status)) {
     ::kill(guard_, SIGCONT);
@@ -68,6 +64,14 @@ void Job::start(const std::vector<Variable>& variables, StopTimes times, Millis 
   // They are the job's alone from now on.
   ::close(STDIN_FILENO);
   ::close(STDOUT_FILENO);
+}
+
+void Job::dismiss() const {
+  if (!started_ || over_) {
+    channel_.send(Order{Order::Kind::dismiss});
+  } else {
+    ::shutdown(channel_.descriptor(), SHUT_RDWR);
+  }
 }
 
 void Job::extend(StopTimes times) {

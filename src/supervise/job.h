@@ -40,13 +40,16 @@ class Job final : public Dependent {
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
 
-  /// Dismisses the guard and reaps it, so release first. If the job is still running, the guard
-  /// stops it and releases, as it would on dlock's death.
+  /// Dismisses the guard and reaps it.
   ~Job() override;
 
   /// Throws Interrupted if a signal has come or the guard has failed.
   void start(const std::vector<Variable>& variables, StopTimes times, Millis grace_at_stake,
              std::span<const int> lifelines);
+
+  /// Lets the guard go, and does not wait for that. It will release nothing, unless the job is
+  /// still running: then it stops the job and releases, as it would on dlock's death.
+  void dismiss() const;
 
   /// The signal that came before the start.
   [[nodiscard]] std::optional<int> interrupted_by() const { return interrupted_by_; }

@@ -86,6 +86,15 @@ std::vector<pid_t> own_children() {
   return self.children(self.family());
 }
 
+bool can_list_children() {
+  // The kernel would have to make this process's entries first, and those of PID 1 are cached.
+  // They are hidden where /proc has hidepid.
+  char digit = 0;
+  return ::readlink("/proc/self", &digit, 1) == 1 &&
+         (::access("/proc/1/task/1/children", R_OK) == 0 ||
+          ::access("/proc/thread-self/children", R_OK) == 0);
+}
+
 /// Parents first, so that none starts its next step on seeing a child die.
 void signal_each(const std::vector<pid_t>& spared, std::initializer_list<int> signals,
                  const std::function<bool(const Process::Family&)>& chosen) {
@@ -125,7 +134,7 @@ ProcessTree::ProcessTree() {
 void ProcessTree::require_support() {
   // Only a kernel that has the call, and allows it, complains of the descriptor.
   const bool can_signal = ::syscall(SYS_pidfd_send_signal, -1, 0, nullptr, 0) < 0 && errno == EBADF;
-  if (!can_signal || ::access("/proc/thread-self/children", R_OK) != 0) {
+  if (!can_signal || !can_list_children()) {
     throw Error(Error::Kind::io,
                 fmt::format("cannot find or signal processes through /proc, so a job could not be "
                             "stopped: {}",
