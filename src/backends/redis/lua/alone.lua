@@ -16,13 +16,14 @@ if unused and (name == 'join' or name == 'vote') and not is_closed() then
   return reply(token)
 end
 
+-- The server was open at the vote. If it is closed now, that alone shows a restart.
 if name == 'confirm' then
   local claim = own_claim()
   gate = gate_if_alone(claim)
-  if gate and claim.restore == 'where-free' and call('ZSCORE', queue_key, claim.id) == '0'
-      and not is_closed() then
+  if gate and claim.restore == 'where-free' and call('ZSCORE', queue_key, claim.id) == '0' then
     set_last_token(math.max(last_token(), claim.ticket))
-    keep_lock(add(claim, claim.ticket, claim.ttl))
+    call('ZADD', queue_key, digits(claim.ticket), claim.id)
+    keep_lock(set_lease(claim.id, claim.ttl))
     return reply(claim.ticket)
   end
   gate = false
