@@ -1,5 +1,8 @@
 #include "cli/store_options.h"
 
+#include <fmt/core.h>
+#include <sys/stat.h>
+
 #include <algorithm>
 
 #include "backends/registry.h"
@@ -61,12 +64,28 @@ std::optional<std::string> choose_password(const Arguments& arguments, const Url
   return password == "" ? std::nullopt : password;
 }
 
+bool names_a_file(std::string_view option) {
+  return option == "ca" || option == "cert" || option == "key" || option.ends_with("-file");
+}
+
 /// A keeper, or a later step that reads DLOCK_HELD, has another working directory.
 void anchor_files(Url& url) {
   for (auto& [key, value] : url.options) {
-    if (key == "ca" || key == "cert" || key == "key" || key.ends_with("-file")) {
+    if (names_a_file(key)) {
       const auto what = "the URL's option " + key;
       value = posix::absolute_path(*nonempty_value(value, what));
+    }
+  }
+}
+
+/// The guard reads them again, to release the lock of a dlock that was killed.
+void refuse_pipes(const Url& url) {
+  for (const auto& [key, value] : url.options) {
+    if (struct stat status{};
+        names_a_file(key) && ::stat(value.c_str(), &status) == 0 && S_ISFIFO(status.st_mode)) {
+      throw usage_error(
+          fmt::format("the URL's option {} names a pipe, which can be read only once", key),
+          "save it in a file, which can be on a tmpfs");
     }
   }
 }
@@ -85,6 +104,7 @@ StoreOptions::StoreOptions(const Invocation& call, const std::optional<std::stri
 
 StoreOptions::StoreOptions(const Invocation& call, const Request& request)
     : StoreOptions(call, is_chosen(call.arguments) ? std::nullopt : store_of_outer_claim(request)) {
+  refuse_pipes(config_.url);
 }
 
 Store StoreOptions::open(Millis ttl) const {

@@ -131,9 +131,14 @@ void TlsContext::load_trust(SSL_CTX* context) const {
   if (!ca_) {
     OPENSSL(SSL_CTX_set_default_verify_dir)(context);
     OPENSSL(SSL_CTX_set_cert_verify_callback)(context, verify_by_system_roots, context);
-  } else if (OPENSSL(SSL_CTX_load_verify_file)(context, ca_->c_str()) != 1) {
+    return;
+  }
+  if (OPENSSL(SSL_CTX_load_verify_file)(context, ca_->c_str()) != 1) {
     throw unusable("ca", *ca_);
   }
+  // The file may have an intermediate authority without its root.
+  OPENSSL(X509_VERIFY_PARAM_set_flags)
+  (OPENSSL(SSL_CTX_get0_param)(context), X509_V_FLAG_PARTIAL_CHAIN);
 }
 
 void TlsContext::load_identity(SSL_CTX* context) const {

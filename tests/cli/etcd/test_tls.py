@@ -1,12 +1,13 @@
 """etcds://, with certificates on both sides."""
 
+import os
 import shutil
 import subprocess
 
 import pytest
 
 from support.certificates import Authority
-from support.dlock import DENIED, UNAVAILABLE
+from support.dlock import DENIED, UNAVAILABLE, USAGE
 from support.server import program
 from support.stores.etcd import EtcdStore, EtcdWithTls
 
@@ -36,6 +37,11 @@ def test_certificate_and_key_may_share_a_file(store, dlock, tmp_path):
     both = tmp_path / "both.pem"
     both.write_bytes(store.client.cert.read_bytes() + store.client.key.read_bytes())
     run(dlock, store.url(cert=both, key=None)).expect(0)
+
+
+def test_a_key_in_a_pipe_is_refused(store, dlock, tmp_path):
+    os.mkfifo(tmp_path / "key")
+    run(dlock, store.url(key=tmp_path / "key")).expect(USAGE, "pipe")
 
 
 def test_an_unknown_authority_is_refused(store, dlock):

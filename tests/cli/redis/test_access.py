@@ -93,3 +93,12 @@ def test_a_trusted_certificate_for_another_host(start, local):
 def test_plain_text_to_a_tls_port(shared_store, local, name):
     dlock = local.via(f"redis://{HOST}:{shared_store(RedisTlsStore).node.port}")
     dlock("run", "--connect-timeout", "1", name, "--", "true").expect(UNAVAILABLE)
+
+
+def test_the_authority_may_be_an_intermediate_one(start, local, tmp_path):
+    store = start(RedisTlsStore)
+    intermediate = Authority(tmp_path / "chain", "intermediate", parent=store.authority)
+    identity = intermediate.issue("server")
+    store.node.run("CONFIG", "SET", "tls-cert-file", str(identity.cert), "tls-key-file", str(identity.key))
+    local.via(store.url(ca=intermediate.cert))("run", "a", "--", "true").expect(0)
+    local.via(store.url(ca=Authority(tmp_path / "other").cert))("run", "a", "--", "true").expect(DENIED)
