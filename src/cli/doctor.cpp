@@ -76,8 +76,12 @@ std::string for_people(const json::Diagnosis& diagnosis, const std::string& back
   for (const auto& member : inspection.members) {
     line("member", fmt::format("{} ({})", member.address, member.role), Colour::bold);
   }
-  line("round trip", in_milliseconds(diagnosis.round_trip), Colour::bold);
-  line("trial lock", "taken, seen and released in " + in_milliseconds(diagnosis.trial),
+  if (diagnosis.round_trip) {
+    line("round trip", in_milliseconds(*diagnosis.round_trip), Colour::bold);
+  }
+  line("trial lock",
+       diagnosis.trial ? "taken, seen and released in " + in_milliseconds(*diagnosis.trial)
+                       : "failed",
        Colour::bold);
   for (const auto& finding : inspection.findings) {
     const auto& [label, colour] = levels.at(static_cast<std::size_t>(finding.level));
@@ -109,12 +113,17 @@ Exit doctor_command(const Invocation& call) {
   diagnosis.safe = findings.empty() || findings.front().level != Level::risk;
   diagnosis.lock_class = classes.at(static_cast<std::size_t>(diagnosis.inspection.lock_class)).name;
 
-  diagnosis.round_trip = Micros::max();
-  for (int sample = 0; sample < 3; ++sample) {
-    const auto took = timed([&] { std::ignore = store.read(request.names.front()); });
-    diagnosis.round_trip = std::min(diagnosis.round_trip, took);
+  try {
+    const auto read = [&] { std::ignore = store.read(request.names.front()); };
+    diagnosis.round_trip = std::min({timed(read), timed(read), timed(read)});
+    diagnosis.trial = timed([&] { try_lock(store, options.open(), request, call.console); });
+  } catch (const Error& error) {
+    // A risk that has been found is the likely cause, and has the better remedy.
+    if (diagnosis.safe || error.kind != Error::Kind::unavailable) {
+      throw;
+    }
+    call.console.warn(error.what());
   }
-  diagnosis.trial = timed([&] { try_lock(store, options.open(), request, call.console); });
 
   const auto backend = store.url().display();
   Console::print(arguments.json ? json::diagnosis(diagnosis, backend)

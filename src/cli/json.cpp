@@ -33,8 +33,8 @@ Json token_or_null(Token token) {
   return token.value > 0 ? Json(token.value) : Json();
 }
 
-double in_milliseconds(std::chrono::microseconds span) {
-  return std::chrono::duration<double, std::milli>(span).count();
+Json in_milliseconds(std::optional<std::chrono::microseconds> span) {
+  return span ? Json(std::chrono::duration<double, std::milli>(*span).count()) : Json();
 }
 
 void add_entry(Json& object, const Entry& entry) {

@@ -28,8 +28,8 @@ struct RunReport {
 struct Diagnosis {
   Inspection inspection;
   std::string_view lock_class;
-  std::chrono::microseconds round_trip{};
-  std::chrono::microseconds trial{};
+  std::optional<std::chrono::microseconds> round_trip;
+  std::optional<std::chrono::microseconds> trial;  // Empty if it failed.
   bool safe = true;
 };
 

@@ -128,10 +128,8 @@ class RedisBackend final : public ScriptedBackend {
                           router_.call_at(shard.master, Health::questions(), deadline));
       health.report(settings(), inspection);
     }
-    if (const auto& sentinels = router_.sentinels()) {
-      for (const auto& sentinel : sentinels->addresses()) {
-        inspection.members.push_back({sentinel.text(), "sentinel"});
-      }
+    if (auto& sentinels = router_.sentinels()) {
+      sentinels->inspect(inspection, deadline);
     }
     inspection.findings.push_back(efficiency_note());
     return inspection;

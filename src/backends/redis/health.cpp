@@ -128,4 +128,10 @@ Inspection::Finding efficiency_note() {
           "check the fencing token where a second holder would do damage"};
 }
 
+void report_unreachable(const Address& address, Inspection& inspection) {
+  inspection.members.push_back({address.text(), "unreachable"});
+  inspection.findings.push_back({Level::unknown, "unreachable", address.text() + " gives no answer",
+                                 "bring it back before another server fails"});
+}
+
 }  // namespace dlock::redis

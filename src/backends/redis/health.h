@@ -39,4 +39,9 @@ class Health {
 /// What no setting cures.
 Inspection::Finding efficiency_note();
 
+/// How long an inspection waits for a server before it calls it unreachable.
+inline constexpr Millis patience_of_inspection = 750ms;
+
+void report_unreachable(const Address& address, Inspection& inspection);
+
 }  // namespace dlock::redis

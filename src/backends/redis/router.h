@@ -36,7 +36,7 @@ class Router final : public Servers {
   std::vector<Answer> call_at(const Address& address, const std::vector<Request>& batch,
                               Deadline deadline);
 
-  [[nodiscard]] const std::optional<Sentinels>& sentinels() const { return sentinels_; }
+  [[nodiscard]] std::optional<Sentinels>& sentinels() { return sentinels_; }
 
  private:
   std::vector<Answer> call(std::vector<Request> batch, Deadline deadline);

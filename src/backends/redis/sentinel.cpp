@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "backends/redis/health.h"
 #include "backends/redis/majority.h"
 #include "core/error.h"
 #include "core/text.h"
@@ -16,7 +17,7 @@ namespace dlock::redis {
 namespace {
 
 constexpr std::uint16_t sentinel_port = 26379;
-constexpr Millis patience = 100ms;
+constexpr Millis usual_patience = 100ms;
 
 std::string master_name(const Url& url) {
   if (url.path.size() <= 1) {
@@ -59,13 +60,17 @@ std::string_view Sentinels::database_path(const Url& url) {
   return std::string_view(url.path).substr(std::min(url.path.find('/', 1), url.path.size()));
 }
 
-std::vector<Address> Sentinels::addresses() const {
-  std::vector<Address> all;
-  all.reserve(sentinels_.size());
+void Sentinels::inspect(Inspection& inspection, Deadline deadline) {
+  Failures ignored;
+  const auto reports = survey(ignored, false, patience_of_inspection, deadline);
   for (const auto& sentinel : sentinels_) {
-    all.push_back(sentinel.node.address());
+    const auto& address = sentinel.node.address();
+    if (std::ranges::count(reports, address, &Report::from) != 0) {
+      inspection.members.push_back({address.text(), "sentinel"});
+    } else {
+      report_unreachable(address, inspection);
+    }
   }
-  return all;
 }
 
 Address Sentinels::find_master(Deadline deadline) {
@@ -73,7 +78,7 @@ Address Sentinels::find_master(Deadline deadline) {
     settings_.login.password = posix::read_password_file(*password_file_);
   }
   Failures failures;
-  const auto reports = survey(failures, true, deadline);
+  const auto reports = survey(failures, true, usual_patience, deadline);
   if (reports.empty()) {
     for (auto& sentinel : sentinels_) {
       sentinel.node.disconnect();
@@ -87,7 +92,7 @@ Address Sentinels::find_master(Deadline deadline) {
 
 void Sentinels::expect_no_failover(const Address& master, Deadline deadline) {
   Failures ignored;
-  for (const auto& report : survey(ignored, false, deadline)) {
+  for (const auto& report : survey(ignored, false, usual_patience, deadline)) {
     // One that is cut off goes on naming an earlier master.
     if (report.master == master ? report.replacing_it : report.epoch > epoch_) {
       throw NoAnswer(master.text() + ": Sentinel is replacing this master");
@@ -98,7 +103,7 @@ void Sentinels::expect_no_failover(const Address& master, Deadline deadline) {
   }
 }
 
-std::vector<Sentinels::Report> Sentinels::survey(Failures& failures, bool need_one,
+std::vector<Sentinels::Report> Sentinels::survey(Failures& failures, bool need_one, Millis patience,
                                                  Deadline deadline) {
   std::vector<Sentinel*> pending;
   for (auto& sentinel : sentinels_) {
@@ -161,7 +166,7 @@ Sentinels::Report Sentinels::read_report(const std::vector<Answer>& answers,
   throw_if_error(details, from, settings_.login);
   const auto master = Address::announced(named.at(0).text(), named.at(1).text());
   // Late in a failover the details are still of the old master, and the new one is named.
-  return {master, parse_integer<std::int64_t>(field(details, "config-epoch")).value_or(0),
+  return {from, master, parse_integer<std::int64_t>(field(details, "config-epoch")).value_or(0),
           field(details, "flags").find("failover_in_progress") != std::string_view::npos &&
               master == Address::announced(field(details, "ip"), field(details, "port"))};
 }

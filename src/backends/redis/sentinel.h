@@ -8,6 +8,7 @@
 
 #include "backends/redis/failures.h"
 #include "backends/redis/node.h"
+#include "core/inspection.h"
 
 namespace dlock::redis {
 
@@ -20,7 +21,8 @@ class Sentinels {
   /// What follows the master's name in the URL's path.
   static std::string_view database_path(const Url& url);
 
-  [[nodiscard]] std::vector<Address> addresses() const;
+  /// Adds them to its members.
+  void inspect(Inspection& inspection, Deadline deadline);
 
   /// By the latest election that any of them knows of.
   Address find_master(Deadline deadline);
@@ -39,13 +41,14 @@ class Sentinels {
   };
 
   struct Report {
+    Address from;
     Address master;
     std::int64_t epoch = 0;
     bool replacing_it = false;
   };
 
-  /// Waits a moment for each report, and with `need_one`, up to the deadline for the first.
-  std::vector<Report> survey(Failures& failures, bool need_one, Deadline deadline);
+  /// Waits `patience` for each report, and with `need_one`, up to the deadline for the first.
+  std::vector<Report> survey(Failures& failures, bool need_one, Millis patience, Deadline deadline);
   void ask(Sentinel& sentinel);
   [[nodiscard]] Report read_report(const std::vector<Answer>& answers, const Address& from) const;
 

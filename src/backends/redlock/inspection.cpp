@@ -18,7 +18,7 @@ using Level = Inspection::Finding::Level;
 Inspection inspect_nodes(Quorum& quorum, const redis::Settings& settings, Deadline deadline) {
   const redis::Round everyone{.batch = [](auto) { return redis::Health::questions(); },
                               .is_settled = [](auto&) { return false; },
-                              .patience = 750ms};
+                              .patience = redis::patience_of_inspection};
   const auto answers = quorum.ask(everyone, deadline);
 
   Inspection inspection;
@@ -28,9 +28,7 @@ Inspection inspect_nodes(Quorum& quorum, const redis::Settings& settings, Deadli
   for (std::size_t index = 0; index < answers.size(); ++index) {
     const auto& address = quorum.address(index);
     if (!answers[index]) {
-      inspection.members.push_back({address.text(), "unreachable"});
-      findings.push_back({Level::unknown, "unreachable", address.text() + " gives no answer",
-                          "bring it back before another node fails"});
+      redis::report_unreachable(address, inspection);
       continue;
     }
     const redis::Health health(address, *answers[index]);

@@ -35,6 +35,13 @@ def test_each_risk_on_one_server(start, local):
     assert findings(dlock, "risk") == {"eviction", "persistence", "replicas"}
 
 
+def test_findings_are_shown_when_the_trial_lock_fails(start, local):
+    dlock = local.via(start(Persistent).url(replicas=1))
+    result = dlock("doctor", "--json", "--connect-timeout", "1s").expect(1, "unavailable")
+    assert result.json["trial_lock_ms"] is None and not result.json["safe"]
+    assert "trial lock  failed" in dlock("doctor", "--connect-timeout", "1s").expect(1).out
+
+
 def test_what_a_server_will_not_say_is_unknown(shared_store, local):
     dlock = local.via(shared_store(RedisAuthStore).url())
     assert findings(dlock, "unknown") == {"eviction", "persistence", "replicas"}

@@ -33,6 +33,13 @@ def test_hand_off_list_and_doctor(shared_store, local, name, kind):
     assert roles == ["master", "replica", "replica", "sentinel", "sentinel", "sentinel"]
 
 
+def test_doctor_shows_a_sentinel_that_is_down(shared_store, local):
+    store = shared_store(SentinelStore)
+    report = local.via(store.url([*store.ports[:2], free_port()]))("doctor", "--json").json
+    assert [member["role"] for member in report["members"]][-3:] == ["sentinel", "sentinel", "unreachable"]
+    assert "unreachable" in [finding["id"] for finding in report["findings"]]
+
+
 def test_an_unknown_master(shared_store, local, name):
     dlock = local.via(shared_store(SentinelStore).url().replace(f"/{MASTER}", "/other"))
     dlock("run", "--connect-timeout", "5m", name, "--", "true").expect(UNAVAILABLE, "no master named 'other'")
