@@ -44,6 +44,7 @@ struct LockState {
   Name name;
   Queue queue;
   std::optional<std::string> last_record;  // The text of the record that was written last.
+  bool recovering = false;  // The store has just restarted, and holders may still put claims back.
 };
 
 struct ListPage {

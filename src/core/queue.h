@@ -19,6 +19,7 @@ struct Entry {
   std::optional<Claim> claim;  // Empty if it is another client's, or unreadable: it then excludes.
   std::optional<Millis> expires_in;
   bool unread_but_shared = false;  // Only in a View.
+  bool in_doubt = false;  // Whether it is still there depends on servers that give no answer.
 
   [[nodiscard]] int limit() const {
     return claim ? claim->limit : unread_but_shared ? Claim::no_limit : 1;

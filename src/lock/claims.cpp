@@ -14,8 +14,6 @@
 namespace dlock {
 namespace {
 
-using Filter = std::function<bool(const Entry&)>;
-
 // How long a keeper gets to hear of its release, and a holder of `break --now`.
 constexpr auto keeper_answers_within = 3s;
 constexpr auto courtesy = 100ms;
@@ -31,10 +29,10 @@ bool can_answer(const Entry& entry) {
   return entry.claim && entry.claim->role != Role::lease;
 }
 
-Queue read_where(const Store& store, const Name& name, const Filter& wanted) {
-  auto queue = store.read(name).queue;
-  std::erase_if(queue, std::not_fn(wanted));
-  return queue;
+LockState read_where(const Store& store, const Name& name, const EntryFilter& wanted) {
+  auto lock = store.read(name);
+  std::erase_if(lock.queue, std::not_fn(wanted));
+  return lock;
 }
 
 /// False if the claim had gone, as far as can be told.
@@ -49,11 +47,11 @@ bool remove(const Store& store, const Name& name, const Entry& entry) {
 
 /// Marks the claims that pass `wanted`, starting from `targets`, until they have gone or it is
 /// `until`. Returns those that are left.
-Queue ask_to_leave(const Store& store, const Name& name, Queue targets, const Filter& wanted,
+Queue ask_to_leave(const Store& store, const Name& name, Queue targets, const EntryFilter& wanted,
                    Mark::Kind why, Instant until) {
   const Mark mark{why, posix::user_name() + "@" + posix::host_name()};
   BootClock::duration pause = 100us;
-  while (!targets.empty()) {
+  for (bool recovering = false; !targets.empty() || recovering;) {
     for (const auto& entry : targets) {
       if (can_answer(entry) && (!entry.claim->mark || entry.claim->mark->kind != mark.kind)) {
         auto marked = *entry.claim;
@@ -66,12 +64,28 @@ Queue ask_to_leave(const Store& store, const Name& name, Queue targets, const Fi
     const bool last_look = posix::now() >= until;
     posix::sleep_until({std::min(posix::now() + pause, until)});
     pause = std::min<BootClock::duration>(pause * 3 / 2, 100ms);
-    targets = read_where(store, name, wanted);
+    auto lock = read_where(store, name, wanted);
+    targets = std::move(lock.queue);
+    recovering = lock.recovering;
     if (last_look) {
       break;
     }
   }
   return targets;
+}
+
+/// Asks first, so that a holder that listens can say who broke its lock.
+void remove_now(const Store& store, const Name& name, Queue targets, const EntryFilter& wanted) {
+  const auto until = posix::now() + (std::ranges::any_of(targets, can_answer) ? courtesy : 0ms);
+  try {
+    targets = ask_to_leave(store, name, targets, wanted, Mark::Kind::broken, until);
+  } catch (const Error& error) {
+    // A store that is full takes no mark, but still removes.
+    store.trace(fmt::format("cannot ask the holder to stop: {}", error.what()));
+  }
+  for (const auto& entry : targets) {
+    remove(store, name, entry);
+  }
 }
 
 const Entry& innermost_acquire(const Store& store, const Selector& selector,
@@ -105,8 +119,8 @@ void throw_if_broken(const Name& name, const Entry& entry) {
 }
 
 Queue find_holders(const Store& store, const Selector& selector) {
-  auto holders = store.holders(selector.name);
-  std::erase_if(holders, [&](const Entry& entry) { return !matches(selector, entry); });
+  auto holders =
+      store.holders(selector.name, [&](const Entry& entry) { return matches(selector, entry); });
   std::ranges::stable_sort(holders, {}, [](const Entry& entry) {
     return std::pair(entry.ticket, entry.claim ? entry.claim->depth : 0);
   });
@@ -124,12 +138,17 @@ Error not_held(const Store& store, const Selector& selector) {
 }
 
 Entry check_claim(const Store& store, const Selector& selector) {
-  const auto holders = find_holders(store, selector);
-  if (holders.empty()) {
-    throw not_held(store, selector);
-  }
-  throw_if_broken(selector.name, holders.back());
-  return holders.back();
+  return store.ask([&](Backend& /*backend*/, Deadline /*attempt*/) {
+    const auto holders = find_holders(store, selector);
+    if (holders.empty()) {
+      throw not_held(store, selector);
+    }
+    throw_if_broken(selector.name, holders.back());
+    if (holders.back().in_doubt) {
+      throw NoAnswer("too few servers answer to tell whether the claim still holds");
+    }
+    return holders.back();
+  });
 }
 
 Entry renew_claim(const Store& store, const Selector& selector) {
@@ -140,7 +159,7 @@ Entry renew_claim(const Store& store, const Selector& selector) {
     return entry.ticket == innermost.ticket && entry.claim && entry.claim->role == Role::lease;
   });
   if (lease == holders.rend()) {
-    return innermost;
+    return innermost.in_doubt ? check_claim(store, selector) : innermost;
   }
   auto entry = *lease;
   if (!store.ask([&](Backend& backend, Deadline attempt) {
@@ -193,20 +212,16 @@ void break_claims(const Store& store, const Selector& selector, const BreakOrder
       return holder.claim ? entry.ticket == holder.ticket : entry.key == holder.key;
     });
   };
-  const auto now = posix::now();
-  const bool anyone_listens = std::ranges::any_of(holders, can_answer);
-  const auto until = order.now    ? now + (anyone_listens ? courtesy : 0ms)
-                     : order.wait ? now + *order.wait
-                                  : never;
-  const auto left = ask_to_leave(store, name, holders, in_their_place, Mark::Kind::broken, until);
-  if (!left.empty() && !order.now) {
+  if (order.now) {
+    remove_now(store, name, holders, in_their_place);
+    return;
+  }
+  const auto until = order.wait ? posix::now() + *order.wait : never;
+  if (!ask_to_leave(store, name, holders, in_their_place, Mark::Kind::broken, until).empty()) {
     throw Error(Error::Kind::busy,
                 fmt::format("the holder of {} has been asked to stop, but has not let go yet",
                             quote(name.text())),
                 "wait longer, or use --now if it cannot answer");
-  }
-  for (const auto& entry : left) {
-    remove(store, name, entry);
   }
 }
 
@@ -235,7 +250,7 @@ void remove_orphans(const Store& store, const std::vector<Name>& names, const Cl
     return entry.claim && entry.claim->id.same_origin(id);
   };
   for (const auto& name : names) {
-    for (const auto& entry : read_where(store, name, orphan)) {
+    for (const auto& entry : read_where(store, name, orphan).queue) {
       remove(store, name, entry);
     }
   }

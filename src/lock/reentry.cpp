@@ -24,24 +24,25 @@ std::optional<Entry> find_outer(const Store& store, const Name& name,
   if (std::ranges::find(held, name, &HeldLock::name) == held.end()) {
     return std::nullopt;
   }
-  const auto holders = store.holders(name, &interrupt);
-  for (auto lock = held.rbegin(); lock != held.rend(); ++lock) {
-    const auto outer = std::ranges::find_if(holders, [&](const Entry& entry) {
-      return lock->name == name && entry.ticket == lock->token && entry.claim &&
-             entry.claim->id == lock->id;
+  const auto is_around = [&](const Entry& entry) {
+    return std::ranges::any_of(held, [&](const HeldLock& lock) {
+      return lock.name == name && entry.ticket == lock.token && entry.claim &&
+             entry.claim->id == lock.id;
     });
-    if (outer == holders.end()) {
-      continue;
-    }
-    throw_if_broken(name, *outer);
-    if (wanted.limit < outer->limit()) {
-      throw usage_error(fmt::format("{} is held {} around this command, which asks for it {}",
-                                    quote(name.text()), kind_of(*outer->claim), kind_of(wanted)),
-                        "it would wait for itself; take the stronger lock on the outside");
-    }
-    return *outer;
+  };
+  const auto around = store.holders(name, is_around, &interrupt);
+  if (around.empty()) {
+    return std::nullopt;
   }
-  return std::nullopt;
+  const auto& outer = *std::ranges::max_element(
+      around, {}, [](const Entry& entry) { return std::pair(entry.ticket, entry.claim->depth); });
+  throw_if_broken(name, outer);
+  if (wanted.limit < outer.limit()) {
+    throw usage_error(fmt::format("{} is held {} around this command, which asks for it {}",
+                                  quote(name.text()), kind_of(*outer.claim), kind_of(wanted)),
+                      "it would wait for itself; take the stronger lock on the outside");
+  }
+  return outer;
 }
 
 std::optional<Grant> reenter(const Store& store, const Name& name, const Entry& outer, Claim wanted,

@@ -20,12 +20,23 @@ LockState Store::read(const Name& name) const {
   return ask([&](Backend& backend, Deadline attempt) { return backend.read(name, attempt); });
 }
 
-Queue Store::holders(const Name& name, Interrupt* interrupt) const {
-  auto queue = ask(deadline(interrupt), [&](Backend& backend, Deadline attempt) {
-    return backend.read(name, attempt).queue;
-  });
-  queue.resize(count_holders(queue));
-  return queue;
+Queue Store::holders(const Name& name, const EntryFilter& wanted, Interrupt* interrupt) const {
+  while (true) {
+    auto lock = ask(deadline(interrupt), [&](Backend& backend, Deadline attempt) {
+      return backend.read(name, attempt);
+    });
+    lock.queue.resize(count_holders(lock.queue));
+    std::erase_if(lock.queue, std::not_fn(wanted));
+    if (!lock.queue.empty() || !lock.recovering) {
+      return std::move(lock.queue);
+    }
+    trace("the store has just restarted; waiting for the claim to come back");
+    const Deadline pause{posix::now() + 200ms, interrupt};
+    posix::sleep_until(pause);
+    if (pause.interrupted()) {
+      throw Interrupted();
+    }
+  }
 }
 
 Standing Store::leave(Deadline give_up) const {

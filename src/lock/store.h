@@ -10,6 +10,8 @@
 
 namespace dlock {
 
+using EntryFilter = std::function<bool(const Entry&)>;
+
 /// A wait was ended by its Interrupt, which knows why.
 struct Interrupted : std::exception {};
 
@@ -54,7 +56,11 @@ class Store {
   }
 
   [[nodiscard]] LockState read(const Name& name) const;
-  [[nodiscard]] Queue holders(const Name& name, Interrupt* interrupt = nullptr) const;
+
+  /// Those that are `wanted`. While there is none, it waits for a store that is recovering.
+  [[nodiscard]] Queue holders(const Name& name, const EntryFilter& wanted,
+                              Interrupt* interrupt = nullptr) const;
+
   Standing leave(Deadline give_up) const;
 
   /// Leaves claims that no job has run under. What stays behind expires by itself.

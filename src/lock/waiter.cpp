@@ -11,6 +11,9 @@
 namespace dlock {
 namespace {
 
+// A store may count its closure from the start of a connection, which must then not fall idle.
+constexpr Millis longest_pause_while_closed = 500ms;
+
 bool is_granted(const View& view) {
   return count_holders(view.queue) == view.queue.size();
 }
@@ -114,7 +117,8 @@ View Waiter::join(const Name& name, const Claim& claim) {
     // A closed store is not a busy lock, so this time does not count against the wait.
     observer_.store_closed(*view.closed_for);
     const auto start = posix::now();
-    posix::sleep_until({std::min(start + *view.closed_for, next_renewal()), &interrupt_});
+    const auto pause = std::min(*view.closed_for, longest_pause_while_closed);
+    posix::sleep_until({std::min(start + pause, next_renewal()), &interrupt_});
     if (interrupt_.fired()) {
       throw Interrupted();
     }

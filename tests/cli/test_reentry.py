@@ -6,13 +6,6 @@ from support.dlock import BUSY, LOST, USAGE
 from support.waiting import Stopwatch, stays, wait_for
 
 
-def around(dlock, holder):
-    """dlock as the holder's job would run it."""
-    with open(f"/proc/{holder.job}/environ") as file:
-        variables = dict(entry.split("=", 1) for entry in file.read().split("\0") if entry)
-    return dlock.with_env(DLOCK_HELD=variables["DLOCK_HELD"])
-
-
 def test_nested_run_gets_the_outer_token(dlock, name):
     show = 'echo $DLOCK_FENCING_TOKEN; exec "$@"'
     level = ["dlock", "run", "-n", name, "--", "sh", "-c", show, "sh"]
@@ -23,9 +16,9 @@ def test_nested_run_gets_the_outer_token(dlock, name):
 
 def test_different_lock_inside_a_run_has_its_own_variables(dlock, name):
     outer = dlock.hold(name)
-    inner = around(dlock, outer).hold(f"{name}-inner")
+    inner = dlock.inside(outer).hold(f"{name}-inner")
     assert inner.token == dlock.status(f"{name}-inner")["holders"][0]["token"]
-    assert around(dlock, inner).hold("-n", name).token == outer.token
+    assert dlock.inside(inner).hold("-n", name).token == outer.token
 
 
 def test_nested_run_in_the_background_keeps_the_lock(dlock, name, tmp_path):
@@ -41,7 +34,7 @@ def test_nested_run_in_the_background_keeps_the_lock(dlock, name, tmp_path):
 def test_nested_run_passes_those_who_wait(dlock, name):
     outer = dlock.hold(name)
     waiter = dlock.queue(name)
-    inner = around(dlock, outer).hold("-n", name)
+    inner = dlock.inside(outer).hold("-n", name)
     outer.finish().expect(0)
     stays(lambda: not waiter.granted, "the lock is held", 0.3)
     inner.finish().expect(0)
@@ -50,7 +43,7 @@ def test_nested_run_passes_those_who_wait(dlock, name):
 
 def test_stale_entry_lets_no_one_in(dlock, name):
     former = dlock.hold(name)
-    stale = around(dlock, former)
+    stale = dlock.inside(former)
     former.finish()
     current = dlock.hold(name)
     stale("run", "-n", name, "--", "true").expect(BUSY)
@@ -61,14 +54,14 @@ def test_stale_entry_lets_no_one_in(dlock, name):
 
 
 def test_asking_for_more_than_the_outer_claim_is_a_usage_error(dlock, name):
-    inside_shared = around(dlock, dlock.hold("-s", name))
+    inside_shared = dlock.inside(dlock.hold("-s", name))
     inside_shared("run", name, "--", "true").expect(USAGE, "held as shared")
     inside_shared("run", "-s", name, "--", "true").expect(0)
 
 
 def test_shared_inside_exclusive_stays_exclusive(dlock, name):
     outer = dlock.hold(name)
-    around(dlock, outer).hold("-s", name)
+    dlock.inside(outer).hold("-s", name)
     outer.finish()
     dlock("run", "-n", "-s", name, "--", "true").expect(BUSY)
 
@@ -77,14 +70,14 @@ def test_shared_inside_exclusive_stays_exclusive(dlock, name):
 def test_nested_run_keeps_its_slot_and_is_not_counted_again(dlock, name):
     dlock.hold("--limit", "3", name)
     outer = dlock.hold("--limit", "3", name)
-    assert around(dlock, outer).hold("--limit", "3", name).slot == outer.slot == 1
+    assert dlock.inside(outer).hold("--limit", "3", name).slot == outer.slot == 1
     outer.finish()
     assert dlock.hold("-n", "--limit", "3", name).slot == 2
 
 
 def test_break_ends_every_claim_on_the_token(dlock, name):
     outer = dlock.hold(name)
-    inner = around(dlock, outer).hold(name)
+    inner = dlock.inside(outer).hold(name)
     dlock("break", name, "--token", outer.token).expect(0)
     assert dlock.is_free(name)
     outer.wait().expect(LOST, "broken")
@@ -109,7 +102,7 @@ def test_release_ends_the_innermost_acquire_and_never_a_run(dlock, name, kind):
 
 def test_nested_run_finds_the_store_of_the_outer_claim(dlock, name):
     outer = dlock.hold(name)
-    assert around(dlock, outer).with_env(DLOCK_BACKEND=None).hold("-n", name).token == outer.token
+    assert dlock.inside(outer).with_env(DLOCK_BACKEND=None).hold("-n", name).token == outer.token
 
 
 def test_steps_that_share_variables_release_one_claim_after_the_other(dlock, name):
@@ -130,7 +123,7 @@ def test_renew_finds_the_lease_around_a_nested_claim(dlock, name, inner):
         return dlock.status(name)["holders"][0]["expires_in_ms"]
 
     outer = dlock.with_output_of("acquire", name, "--no-keeper", "--ttl", "10m", "--format", "env")
-    step = around(dlock, outer.hold(name)) if inner == "run" else outer.with_output_of("acquire", name, "--format", "env")
+    step = dlock.inside(outer.hold(name)) if inner == "run" else outer.with_output_of("acquire", name, "--format", "env")
     wait_for(lambda: left() < 598_500, "the lease to run down")
     clock = Stopwatch()
     assert step("renew", "--json").expect(0).json["pid"] is None
@@ -139,7 +132,7 @@ def test_renew_finds_the_lease_around_a_nested_claim(dlock, name, inner):
 
 def test_claim_that_is_being_broken_cannot_be_entered(dlock, name):
     outer = dlock.hold(name)
-    inside = around(dlock, outer)
+    inside = dlock.inside(outer)
     with outer.stopped():
         dlock("break", name, "--all", "-w", "0").expect(BUSY)
         inside("run", name, "--", "true").expect(LOST, "broken")

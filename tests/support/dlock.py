@@ -157,6 +157,11 @@ class Dlock:
         """A later CI step, after one that printed variables with --format env."""
         return self.with_env(**dict(line.split("=", 1) for line in self(*arguments).expect(0).out.splitlines()))
 
+    def inside(self, holder: Holder) -> "Dlock":
+        """dlock as the holder's job would run it."""
+        entries = Path(f"/proc/{holder.job}/environ").read_text().split("\0")
+        return self.with_env(DLOCK_HELD=dict(entry.split("=", 1) for entry in entries if entry)["DLOCK_HELD"])
+
     def via(self, url: str) -> "Dlock":
         return self.with_env(DLOCK_BACKEND=url)
 

@@ -62,14 +62,24 @@ TEST(RedisMajority, ShowsTheLatestVersionForAsLongAsAMajorityHasIt) {
   EXPECT_EQ(queue[0].expires_in, 2s);
 }
 
-TEST(RedisMajority, LetsThoseThatAnswerDecideOnlyWhatIsInDoubt) {
+TEST(RedisMajority, KeepsAClaimThatSilentServersMayHave) {
   EXPECT_TRUE(seen_by(2, 3).settled());
-  EXPECT_TRUE(seen_by(2, 3).agreed().empty());
+  EXPECT_TRUE(seen_by(2, 3).possible().empty());
 
   EXPECT_FALSE(seen_by(2, 1).settled());
   EXPECT_TRUE(seen_by(2, 1).certain().empty());
-  EXPECT_EQ(seen_by(2, 1).agreed().size(), 1);
-  EXPECT_TRUE(seen_by(1, 2).agreed().empty());
+  EXPECT_TRUE(seen_by(1, 2).possible().at(0).in_doubt);
+  EXPECT_FALSE(seen_by(3, 0).possible().at(0).in_doubt);
+}
+
+TEST(RedisMajority, DropsAClaimInDoubtThatALaterOneConflictsWith) {
+  MergedQueue merged(5);
+  merged.add({{.key = "released", .ticket = {1}}});
+  merged.add({{.key = "holder", .ticket = {2}}});
+  merged.add({{.key = "holder", .ticket = {2}}, {.key = "vote"}});
+  const auto queue = merged.possible();
+  ASSERT_EQ(queue.size(), 1);
+  EXPECT_EQ(queue[0].key, "holder");
 }
 
 TEST(RedisMajority, HalfOfAnEvenNumberIsEnoughToDefeatAndNotToCarry) {

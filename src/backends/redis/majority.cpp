@@ -17,6 +17,11 @@ auto recency(const Entry& entry) {
   return std::tuple(entry.version, entry.claim && entry.claim->mark, entry.ticket.value);
 }
 
+/// A Redlock vote has no ticket until it is confirmed, and holds nothing.
+bool is_mere_vote(const Entry& entry) {
+  return entry.ticket == Token{} && !is_foreign(entry);
+}
+
 auto place_in_line(const Entry& entry) {
   return std::tuple(!is_foreign(entry), entry.ticket.value, entry.claim ? entry.claim->depth : 0);
 }
@@ -75,8 +80,17 @@ Queue MergedQueue::certain() const {
   return select([](const Tally& votes) { return votes.carried(); });
 }
 
-Queue MergedQueue::agreed() const {
-  return select([](const Tally& votes) { return !votes.defeated() && votes.ayes > votes.noes; });
+Queue MergedQueue::possible() const {
+  auto queue = select([](const Tally& votes) { return !votes.defeated(); });
+  std::erase_if(queue, is_mere_vote);
+  // A majority voted for each later claim, so it had lost any earlier one that is in the way.
+  for (auto entry = queue.end(); entry != queue.begin();) {
+    const std::span from_here(--entry, queue.end());
+    if (entry->in_doubt && count_holders(from_here) < from_here.size()) {
+      entry = queue.erase(entry);
+    }
+  }
+  return queue;
 }
 
 Queue MergedQueue::all() const {
@@ -94,6 +108,7 @@ Queue MergedQueue::select(bool (*wanted)(const Tally&)) const {
     std::ranges::sort(lifetimes, std::greater());
     const Millis left = lifetimes[std::min(majority_of(servers_), lifetimes.size()) - 1];
     queue.push_back(sighting.entry);
+    queue.back().in_doubt = !tally(sighting).carried();
     queue.back().expires_in = left == Millis::max() ? std::nullopt : std::optional(left);
   }
   if (!std::ranges::is_sorted(queue, {}, place_in_line)) {

@@ -46,14 +46,14 @@ class MergedQueue {
   /// Once for each server that answered.
   void add(Queue queue);
 
-  /// Whether more answers could not change agreed().
+  /// Whether more answers could not change possible().
   [[nodiscard]] bool settled() const;
 
   /// The entries that a majority has, each in its latest version, in order of service.
   [[nodiscard]] Queue certain() const;
 
-  /// The same, but where that depends on silent servers, those that answered decide.
-  [[nodiscard]] Queue agreed() const;
+  /// The claims among those, and the ones that a majority has if the silent servers do.
+  [[nodiscard]] Queue possible() const;
 
   /// Every entry that any server has.
   [[nodiscard]] Queue all() const;

@@ -31,14 +31,22 @@ struct Reading {
       if (batch) {
         queue.add(parse_entries(batch->at(request).result.at(0)));
         record.add(batch->at(request).result.at(1));
+        ++(batch->at(request).closed() ? closed : open);
       }
     }
   }
 
   [[nodiscard]] bool settled() const { return queue.settled() && record.settled(); }
 
+  /// A holder gives every server its claim, so one that has not restarted knows of it.
+  [[nodiscard]] bool recovering() const {
+    return closed > 0 && (open == 0 || queue.all().size() > queue.certain().size());
+  }
+
   MergedQueue queue;
   MergedRecord record;
+  int closed = 0;
+  int open = 0;
 };
 
 MergedRecord merge_records(const Answers& answers) {
@@ -49,11 +57,6 @@ MergedRecord merge_records(const Answers& answers) {
     }
   }
   return record;
-}
-
-/// A Redlock vote has no ticket until it is confirmed, and holds nothing.
-bool is_mere_vote(const Entry& entry) {
-  return entry.ticket == Token{} && !is_foreign(entry);
 }
 
 /// For a claim that is alone, the script sends only the ticket.
@@ -281,8 +284,7 @@ View ScriptedBackend::take_view(OwnClaim& own, const Answers& answers) const {
       closed_for = std::max(closed_for, batch->front().closed_for);
     }
   }
-  Queue queue = merged.agreed();
-  std::erase_if(queue, is_mere_vote);
+  Queue queue = merged.possible();
   const auto self = std::ranges::find(queue, own.claim.id.text(), &Entry::key);
   if (self == queue.end() || !self->claim) {
     own.lost = true;
@@ -379,8 +381,8 @@ std::vector<LockState> ScriptedBackend::read_all(const std::vector<Name>& names,
   std::vector<LockState> locks;
   for (std::size_t index = 0; index < names.size(); ++index) {
     const Reading reading(answers, index);
-    locks.push_back({names[index], reading.queue.agreed(), reading.record.text()});
-    std::erase_if(locks.back().queue, is_mere_vote);
+    locks.push_back(
+        {names[index], reading.queue.possible(), reading.record.text(), reading.recovering()});
   }
   return locks;
 }

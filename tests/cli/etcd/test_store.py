@@ -78,10 +78,12 @@ class SmallEtcd(EtcdStore):
 def test_a_full_store_takes_no_claim_but_lets_a_holder_finish(local, tmp_path, name):
     with SmallEtcd(tmp_path / "store") as store:
         dlock = local.via(store.url())
-        holder = dlock.hold(name)
+        holder, broken = dlock.hold(name), dlock.hold("broken")
         with pytest.raises(AssertionError, match="space exceeded"):
             store.ctl("put", "large", stdin=b"x" * 600_000)
         dlock("run", "--connect-timeout", "1h", "other", "--", "true").expect(UNAVAILABLE, "alarm disarm")
         dlock("doctor").expect(UNAVAILABLE, "NOSPACE")
+        dlock("break", "broken", "--all", "--now").expect(0)
+        broken.wait().expect(LOST)
         holder.finish().expect(0)
         assert not store.leftovers(name)

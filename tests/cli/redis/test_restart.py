@@ -7,6 +7,7 @@ import redis
 
 from support.dlock import BUSY, LOST, UNAVAILABLE
 from support.stores.redis import GuardedRedisStore, RedisAuthStore, RedisStore, helper_key
+from support.stores.redlock import RedlockStore
 from support.waiting import Stopwatch, stays, wait_for
 
 with_and_without_info = pytest.mark.parametrize("kind", [RedisStore, RedisAuthStore], ids=["info", "no-info"])
@@ -64,6 +65,37 @@ def test_a_job_that_ends_just_after_a_restart_succeeds(start, local):
         holder.popen.stdin.close()
     holder.wait().expect(0)
     assert store.leftovers("a") == []
+
+
+@pytest.mark.parametrize("kind", [RedisStore, RedlockStore], ids=lambda kind: kind.kind)
+@pytest.mark.parametrize("command", ["check", "run", "break"])
+def test_a_claim_that_is_not_back_yet_is_waited_for(start, local, kind, command):
+    store = start(kind)
+    dlock = local.via(store.url(restart_guard=3))
+    holder = dlock.hold("a", "--ttl", "1m")
+    inside = dlock.inside(holder)
+    words = {"check": [], "run": ["-n", "a", "--", "true"], "break": ["a", "--all"]}[command]
+    with holder.stopped():
+        for node in store.nodes:
+            node.restart()
+        early = inside.start(command, "-v", *words)
+        wait_for(lambda: "to come back" in early.err or not early.running, "it to find the claim missing")
+    early.wait().expect(0)
+    holder.finish().expect(LOST if command == "break" else 0)
+
+
+def test_a_claim_that_does_not_come_back_is_not_held(start, local):
+    store = start(RedisStore)
+    dlock = local.via(store.url(restart_guard=1))
+    step = dlock.with_output_of("acquire", "a", "--no-keeper", "--ttl", "1m", "--format", "env")
+    store.node.restart()
+    step("check").expect(LOST)
+
+
+def test_an_idle_timeout_does_not_prolong_the_guard_without_info(start, local):
+    store = start(RedisAuthStore)
+    store.node.admin.config_set("timeout", 1)
+    local.via(store.url(restart_guard=4))("run", "-n", "a", "--", "true").expect(0, "restart guard")
 
 
 def test_a_claim_is_not_put_back_over_a_later_grant(start, local):

@@ -211,3 +211,14 @@ def test_readers_that_get_the_same_votes_have_tokens_of_their_own(own_store, loc
     for node in own_store.nodes:
         node.thaw()
     assert len({reader.wait_granted().token for reader in readers}) == len(readers)
+
+
+@pytest.mark.parametrize("end", ["release --owner ci --if-acquired", "break --all --now"])
+def test_a_lease_that_depends_on_silent_nodes_is_neither_held_nor_gone(dlock, store, name, end):
+    earlier, later = dlock.via(reaching(store, 0, 1, 2)), dlock.via(reaching(store, 2, 3, 4))
+    earlier("acquire", name, "--no-keeper", "--ttl", "10m", "--owner", "ci").expect(0)
+    assert later.status(name)["held"]
+    for command in ("check", "renew"):
+        later(command, name, "--owner", "ci", "--connect-timeout", "500ms").expect(UNAVAILABLE)
+    later(*end.split(), name).expect(0)
+    assert dlock.is_free(name)

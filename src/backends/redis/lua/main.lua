@@ -1,6 +1,7 @@
 -- What anyone may do with a claim, and the entry point.
 
 function operations.read()
+  is_closed() -- For the reply: until the guard ends, a claim that is missing may come back.
   return {entries(), call('GET', stem .. 'last-record')}
 end
 
