@@ -100,7 +100,7 @@ class Guard {
     report_.exec_error = spawned.exec_error;
     max_time_at_ = plan_.max_time ? posix::now() + *plan_.max_time : never;
     supervising_ = true;
-    // A pipe that the job closes must be seen to close.
+    // A pipe that the job closes must be seen to close, and the tree needs two descriptors.
     ::close(STDIN_FILENO);
     ::close(STDOUT_FILENO);
     if (on_terminal_ && group_ != 0) {

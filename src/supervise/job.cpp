@@ -1,5 +1,6 @@
 #include "supervise/job.h"
 
+#include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -64,6 +65,14 @@ void Job::start(const std::vector<Variable>& variables, StopTimes times, Millis 
   // They are the job's alone from now on.
   ::close(STDIN_FILENO);
   ::close(STDOUT_FILENO);
+  reserve_descriptors();
+}
+
+/// Connections must not use up those that the tree needs if the guard dies.
+void Job::reserve_descriptors() {
+  for (auto& spare : spares_) {
+    spare = posix::Fd(::fcntl(timer_.descriptor(), F_DUPFD_CLOEXEC, 0));
+  }
 }
 
 void Job::dismiss() const {
@@ -188,11 +197,13 @@ void Job::stand_in_for_guard() {
     over_ = true;
     return;
   }
+  spares_ = {};
   if (!tree_.stopping()) {
     tree_.stop(std::min(posix::now() + grace_at_stake_, times_.kill));
   }
   timer_.set(tree_.press());
   over_ = reap();
+  reserve_descriptors();
 }
 
 }  // namespace dlock

@@ -68,6 +68,7 @@ class Job final : public Dependent {
   void settle();
   void stop(Millis grace);
   bool reap();
+  void reserve_descriptors();
   void stand_in_for_guard();
 
   JobPlan plan_;
@@ -77,6 +78,7 @@ class Job final : public Dependent {
   pid_t guard_ = 0;  // 0 once reaped.
   Channel channel_;
   std::array<int, 3> descriptors_{};
+  std::array<posix::Fd, 2> spares_;
   StopTimes times_;
   Millis grace_at_stake_{};
   Instant last_asked_to_end_{};

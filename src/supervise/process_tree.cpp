@@ -26,6 +26,8 @@ constexpr Millis slowest_kills = 1s;
 /// A process, by its directory in /proc. A signal sent through that cannot reach a later process
 /// with the same number, and it works when /proc is that of an outer PID namespace. The numbers
 /// here are therefore /proc's, and must never be given to kill().
+///
+/// Keep one at a time: with a file in it, that takes both descriptors that are sure to be free.
 class Process {
  public:
   explicit Process(const std::string& name)
@@ -98,10 +100,8 @@ bool can_list_children() {
 /// Parents first, so that none starts its next step on seeing a child die.
 void signal_each(const std::vector<pid_t>& spared, std::initializer_list<int> signals,
                  const std::function<bool(const Process::Family&)>& chosen) {
-  const Process self("self");
-  const auto root = self.family();
-  std::set<pid_t> ours{root.self};
-  auto pending = self.children(root);
+  std::set<pid_t> ours{Process("self").family().self};
+  auto pending = own_children();
   std::erase_if(pending, [&](pid_t pid) { return std::ranges::count(spared, pid) != 0; });
   while (!pending.empty()) {
     const Process process(std::to_string(pending.back()));
@@ -156,8 +156,8 @@ bool ProcessTree::reap(const std::function<void(pid_t, int)>& changed) const {
 }
 
 void ProcessTree::signal_parents_group(int signal) const {
-  const Process parent(std::to_string(Process("self").family().parent));
-  const auto group = parent.family().group;
+  const auto parent = Process("self").family().parent;
+  const auto group = Process(std::to_string(parent)).family().group;
   signal_each(spared_, {signal}, [&](const Process::Family& one) { return one.group == group; });
 }
 

@@ -1,8 +1,12 @@
 """A machine that is short of something gives a clear error and runs no job unlocked."""
 
+import signal
+
 import pytest
 
-from support.dlock import BINARY, IO, SANITIZED, UNAVAILABLE
+from support import processes
+from support.dlock import BINARY, INTERNAL, IO, SANITIZED, TIMEOUT, UNAVAILABLE
+from support.waiting import wait_for
 
 
 @pytest.mark.skipif(SANITIZED, reason="UBSan needs two free descriptors of its own")
@@ -15,6 +19,21 @@ def test_too_few_descriptors(dlock, name):
     assert results[0].status == IO and results[-1].status == 0
     for result in results:
         assert result.status == 0 or (result.status in (IO, UNAVAILABLE) and result.err.startswith("dlock: ")), result
+
+
+@pytest.mark.skipif(SANITIZED, reason="UBSan needs two free descriptors of its own")
+@pytest.mark.parametrize("stopper", ["guard", "dlock"])
+def test_job_that_had_descriptors_enough_to_start_can_be_stopped(dlock, name, tmp_path, stopper):
+    job = ["prlimit", "--nofile=1024", "sh", "-c", "sleep 600 & sleep 0.2; echo > started; wait"]
+    for limit in range(4, 14):
+        options = [f"{name}-{limit}", "--connect-timeout", "1s", *(["--max-time", "1s"] if stopper == "guard" else [])]
+        run = dlock.spawn("prlimit", f"--nofile={limit}:1024", BINARY, "run", *options, "--", *job)
+        if wait_for(lambda: not run.running or (tmp_path / "started").exists(), "the start") and run.running:
+            break
+    if stopper == "dlock":
+        processes.send(run.guard, signal.SIGKILL)
+    run.wait().expect(TIMEOUT if stopper == "guard" else INTERNAL)
+    assert not dlock.survivors()
 
 
 def test_file_size_limit_does_not_kill_dlock(local, name):
