@@ -26,6 +26,10 @@ std::size_t terminal_width() {
   return ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
 }
 
+std::string without_wrapping(const std::string& line) {
+  return "\x1b[?7l" + line + "\x1b[?7h";
+}
+
 }  // namespace
 
 void Console::set_level(Level level) {
@@ -89,8 +93,9 @@ void Console::print_json(const Error& error) const {
 
 void Console::live(std::string_view text) {
   if (live_line_shown_ || !text.empty()) {
-    // A line that wrapped could not be erased.
-    write(text.empty() ? "" : clipped("dlock: " + printable(text), terminal_width() - 1));
+    // A line that wrapped could not be erased, and terminals disagree on the width of an emoji.
+    const auto line = clipped("dlock: " + printable(text), terminal_width() - 1);
+    write(text.empty() ? "" : without_wrapping(line));
     live_line_shown_ = !text.empty();
   }
 }

@@ -9,6 +9,7 @@
 #include "posix/failure.h"
 #include "posix/file.h"
 #include "posix/random.h"
+#include "posix/thread.h"
 
 namespace dlock {
 namespace {
@@ -17,7 +18,11 @@ constexpr std::string_view signature = "dlock-fence 1 ";
 constexpr std::size_t longest_content = 128;
 
 Error failure(std::string_view action, const std::string& path, int number = errno) {
-  return posix::failure(fmt::format("{} the fence file {}", action, quote(path)), number);
+  auto error = posix::failure(fmt::format("{} the fence file {}", action, quote(path)), number);
+  if (error.kind == Error::Kind::denied) {
+    error.remedy = "every user of a fence must be able to write to it; see dlock-fencing(7)";
+  }
+  return error;
 }
 
 std::string directory_of(const std::string& path) {
@@ -27,6 +32,7 @@ std::string directory_of(const std::string& path) {
 
 /// The file appears whole or not at all, so an empty one is always damage.
 void create(const std::string& path, Token token) {
+  const posix::AllSignalsBlocked blocked;  // One would leave the draft behind.
   const auto draft = fmt::format("{}.fence-{}", directory_of(path), posix::random_hex(16));
   const posix::Fd file(::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
   const bool made = file && posix::write_all(file.get(), format_fence(token)) &&
@@ -97,8 +103,8 @@ posix::Fd pass_fence(const std::string& path, Token token) {
     throw Error(Error::Kind::io,
                 fmt::format("the fence file {} is {}", quote(path),
                             content->empty() ? "empty" : "damaged, or not a fence file"),
-                fmt::format("it should be the one line '{}TOKEN', with no byte order mark; restore "
-                            "it, or remove it to start afresh",
+                fmt::format("it should be the one line '{}TOKEN', with a line ending and no byte "
+                            "order mark; restore it, or remove it to start afresh",
                             signature));
   }
   if (token < *highest) {
