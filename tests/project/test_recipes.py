@@ -13,7 +13,7 @@ import yaml
 
 from support import processes
 from support.clock import ShiftedClock
-from support.dlock import BINARY, BUSY
+from support.dlock import BUSY
 from support.manual import examples
 from support.waiting import stays, wait_for
 
@@ -38,12 +38,20 @@ def log(tmp_path):
 
 
 def test_examples_of_the_main_page(local, script, log, tmp_path):
-    script("backup.sh")
-    script("deploy.sh")
+    for file in ("backup.sh", "migrate.sh", "deploy.sh"):
+        script(file)
     for example in examples("dlock.1", "EXAMPLES") + examples("dlock-fencing.7", "IN A FILE"):
         local.spawn("sh", "-ec", example).wait().expect(0)
-    assert log() == ["./backup.sh", "./deploy.sh"]
+    assert log() == ["./backup.sh", "./migrate.sh", "./deploy.sh"]
     assert (tmp_path / "build-0").exists() and (tmp_path / "report.txt").exists()
+
+
+@pytest.mark.parametrize("shell", ["sh", "zsh"])
+def test_script_example_fails_with_its_step_and_lets_go(local, script, shell):
+    script("migrate.sh", "exit 3")
+    [example] = [text for text in examples("dlock.1", "EXAMPLES") if "acquire" in text]
+    local.spawn(shell, "-c", example).wait().expect(3)
+    wait_for(lambda: local.is_free("deploy"), "the keeper to release")
 
 
 def test_fence_in_sql():
@@ -75,7 +83,7 @@ def test_cron(local, script, log):
 def test_systemd(local, script, log, tmp_path):
     script("backup.sh", "trap 'echo cleaned >> log; exit' TERM; (echo started >> log; exec sleep 600) & wait")
     service, _ = recipe("SYSTEMD")
-    service = service.replace("/usr/bin/dlock", str(BINARY)).replace("/usr/local/bin", str(tmp_path))
+    service = service.replace("/usr/local/bin", str(tmp_path))
     unit = configparser.ConfigParser()
     unit.read_string(service)
     main = local.spawn(*shlex.split(unit["Service"]["ExecStart"]))
@@ -131,6 +139,11 @@ def test_leader_election(local, script, log):
     assert log()[0] == log()[2] != log()[1]
 
 
+def test_leader_election_ends_as_its_daemon_does(local, script):
+    script("daemon.sh", "exit 3")
+    local.spawn("sh", "-c", recipe("LEADER ELECTION")[0]).wait().expect(3)
+
+
 def test_fenced_migration(local, tmp_path):
     schema, migrate = recipe("A FENCED MIGRATION")
 
@@ -146,12 +159,13 @@ def test_fenced_migration(local, tmp_path):
     assert sql(".tables").split() == ["fence", "fresh"]
 
 
-def test_rollout_keeps_its_lock_after_a_failure(local, script):
+@pytest.mark.parametrize("shell", ["sh", "zsh"])
+def test_rollout_keeps_its_lock_after_a_failure(local, script, shell):
     rollout, repair = recipe("A ROLLOUT THAT KEEPS ITS LOCK AFTER A FAILURE")
     script("rollout.sh", "exit $RELEASE")
-    local.with_env(RELEASE="0").shell(rollout).expect(0)
+    local.with_env(RELEASE="0").spawn(shell, "-c", rollout).wait().expect(0)
     assert local.is_free("rollout")
-    local.with_env(RELEASE="3").shell(rollout).expect(3)
+    local.with_env(RELEASE="3").spawn(shell, "-c", rollout).wait().expect(3)
     stays(lambda: local("run", "-n", "rollout", "--", "true").status == BUSY, "the lock is held", 0.1)
     assert "release 3" in local.shell(repair).expect(0).out
     assert local.is_free("rollout")
