@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <array>
 
 #include "backends/etcd/backend.h"
@@ -31,20 +30,13 @@ std::span<const BackendKind> backend_kinds() {
   return kinds;
 }
 
-const BackendKind* kind_for(std::string_view scheme) {
-  const auto* found = std::ranges::find_if(kinds, [&](const BackendKind& kind) {
-    return has_word(kind.schemes, scheme) || has_word(kind.refused_schemes, scheme);
-  });
-  return found == kinds.end() ? nullptr : found;
-}
-
 std::unique_ptr<Backend> open_backend(const BackendConfig& config) {
-  if (const auto* kind = kind_for(config.url.scheme)) {
-    return kind->open(config);
-  }
   std::vector<std::string> known;
-  known.reserve(kinds.size());
   for (const auto& kind : kinds) {
+    if (has_word(kind.schemes, config.url.scheme) ||
+        has_word(kind.refused_schemes, config.url.scheme)) {
+      return kind.open(config);
+    }
     known.emplace_back(kind.schemes);
   }
   throw usage_error(

@@ -17,9 +17,6 @@ struct BackendKind {
 
 std::span<const BackendKind> backend_kinds();
 
-/// Null if no backend knows the scheme.
-const BackendKind* kind_for(std::string_view scheme);
-
 /// The store that is used when none is chosen. Fixed, so that cron and a login shell agree.
 inline constexpr std::string_view default_backend_url = "file:///run/lock/dlock";
 

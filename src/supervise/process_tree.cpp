@@ -23,15 +23,22 @@ namespace {
 
 constexpr Millis slowest_kills = 1s;
 
+/// Opened once, since a job can mount another /proc over it.
+int proc() {
+  static const int directory =
+      posix::checked(::open("/proc", O_PATH | O_DIRECTORY | O_CLOEXEC), "open /proc");
+  return directory;
+}
+
 /// A process, by its directory in /proc. A signal sent through that cannot reach a later process
 /// with the same number, and it works when /proc is that of an outer PID namespace. The numbers
-/// here are therefore /proc's, and must never be given to kill().
+/// here are therefore /proc's, which need not be those of kill().
 ///
 /// Keep one at a time: with a file in it, that takes both descriptors that are sure to be free.
 class Process {
  public:
   explicit Process(const std::string& name)
-      : directory_(::open(("/proc/" + name).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {}
+      : directory_(::openat(proc(), name.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {}
 
   struct Family {
     pid_t self = 0;
@@ -48,8 +55,10 @@ class Process {
     const auto field = [&](std::size_t number) {
       return number - 2 < fields.size() ? parse_integer<int>(fields[number - 2]).value_or(-1) : -1;
     };
-    return {parse_integer<pid_t>(text.substr(0, text.find(' '))).value_or(0), field(4), field(5),
-            field(20), text.find(fmt::format("({}) ", guard_title)) != std::string::npos};
+    return {
+        parse_integer<pid_t>(text.substr(0, text.find(' '))).value_or(0), field(4), field(5),
+        field(20),
+        text.find(fmt::format("({}) ", guard_title)) != std::string::npos && runs_this_program()};
   }
 
   [[nodiscard]] std::vector<pid_t> children(const Family& family) const {
@@ -80,6 +89,13 @@ class Process {
   }
 
  private:
+  [[nodiscard]] bool runs_this_program() const {
+    struct stat its {};
+    struct stat ours {};
+    return ::fstatat(directory_.get(), "exe", &its, 0) == 0 &&
+           ::fstatat(proc(), "self/exe", &ours, 0) == 0 && posix::is_same_file(its, ours);
+  }
+
   posix::Fd directory_;
 };
 
@@ -92,21 +108,39 @@ bool can_list_children() {
   // The kernel would have to make this process's entries first, and those of PID 1 are cached.
   // They are hidden where /proc has hidepid.
   char digit = 0;
-  return ::readlink("/proc/self", &digit, 1) == 1 &&
-         (::access("/proc/1/task/1/children", R_OK) == 0 ||
-          ::access("/proc/thread-self/children", R_OK) == 0);
+  return ::readlinkat(proc(), "self", &digit, 1) == 1 &&
+         (::faccessat(proc(), "1/task/1/children", R_OK, 0) == 0 ||
+          ::faccessat(proc(), "thread-self/children", R_OK, 0) == 0);
+}
+
+using Choice = std::function<bool(const Process::Family&)>;
+
+/// With hidepid, /proc hides a process that may not be traced, such as a setgid one. A child's
+/// number is safe to use until it is reaped, and its own children come to us when it has died.
+void signal_hidden_child(pid_t child, std::initializer_list<int> signals, const Choice& chosen) {
+  for (const int signal : signals) {
+    if (chosen({.self = child, .group = ::getpgid(child)})) {
+      ::sigqueue(child, signal, {.sival_int = guards_mark});
+    }
+  }
 }
 
 /// Parents first, so that none starts its next step on seeing a child die.
 void signal_each(const std::vector<pid_t>& spared, std::initializer_list<int> signals,
-                 const std::function<bool(const Process::Family&)>& chosen) {
-  std::set<pid_t> ours{Process("self").family().self};
+                 const Choice& chosen) {
+  const pid_t self = Process("self").family().self;
+  std::set<pid_t> ours{self};
   auto pending = own_children();
   std::erase_if(pending, [&](pid_t pid) { return std::ranges::count(spared, pid) != 0; });
+  const std::set<pid_t> direct(pending.begin(), pending.end());
   while (!pending.empty()) {
-    const Process process(std::to_string(pending.back()));
+    const pid_t number = pending.back();
     pending.pop_back();
+    const Process process(std::to_string(number));
     const auto family = process.family();
+    if (family.self == 0 && direct.contains(number) && self == ::getpid()) {
+      signal_hidden_child(number, signals, chosen);
+    }
     // The number may have passed to a stranger since it was listed.
     if (!ours.contains(family.parent) || !ours.insert(family.self).second) {
       continue;
@@ -125,6 +159,7 @@ void signal_each(const std::vector<pid_t>& spared, std::initializer_list<int> si
 }  // namespace
 
 ProcessTree::ProcessTree() {
+  proc();
   posix::checked(::prctl(PR_SET_CHILD_SUBREAPER, 1), "become the reaper of the job's processes");
   if (siginfo_t any{}; ::waitid(P_ALL, 0, &any, WEXITED | WNOHANG | WNOWAIT) == 0) {
     spared_ = own_children();
