@@ -13,6 +13,7 @@
 #include "posix/failure.h"
 #include "posix/file.h"
 #include "posix/process.h"
+#include "posix/wait.h"
 
 namespace dlock {
 namespace {
@@ -24,6 +25,12 @@ bool understands_escapes(int descriptor) {
 std::size_t terminal_width() {
   winsize size{};
   return ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+/// False after Ctrl-S, or behind a pager that has stopped reading.
+bool takes_text_now() {
+  pollfd error{STDERR_FILENO, POLLOUT, 0};
+  return posix::wait({&error, 1}, {Instant{}});
 }
 
 std::string without_wrapping(const std::string& line) {
@@ -57,7 +64,7 @@ void Console::print(std::string_view text) {
 }
 
 void Console::trace(std::string_view step) {
-  if (level_ == Level::verbose) {
+  if (level_ == Level::verbose && takes_text_now()) {
     const auto elapsed = (posix::now() - start_) / 1us;
     write(
         fmt::format("dlock: [{}.{:03} ms] {}\n", elapsed / 1000, elapsed % 1000, printable(step)));
@@ -67,6 +74,12 @@ void Console::trace(std::string_view step) {
 void Console::notice(std::string_view text) {
   if (level_ != Level::quiet) {
     warn(text);
+  }
+}
+
+void Console::progress(std::string_view text) {
+  if (takes_text_now()) {
+    notice(text);
   }
 }
 
@@ -92,7 +105,7 @@ void Console::print_json(const Error& error) const {
 }
 
 void Console::live(std::string_view text) {
-  if (live_line_shown_ || !text.empty()) {
+  if ((live_line_shown_ || !text.empty()) && takes_text_now()) {
     // A line that wrapped could not be erased, and terminals disagree on the width of an emoji.
     const auto line = clipped("dlock: " + printable(text), terminal_width() - 1);
     write(text.empty() ? "" : without_wrapping(line));

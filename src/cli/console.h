@@ -9,7 +9,8 @@
 namespace dlock {
 
 /// All that dlock says. Results go to stdout; the rest goes to stderr, a whole line at a time and
-/// with control characters escaped.
+/// with control characters escaped. Waiting for stderr would hold up a lock, so trace(), progress()
+/// and live() drop what it does not take at once.
 class Console {
  public:
   enum class Level { quiet, normal, verbose };
@@ -34,6 +35,9 @@ class Console {
 
   void trace(std::string_view step);
   void notice(std::string_view text);
+
+  /// A notice in the course of a wait.
+  void progress(std::string_view text);
 
   /// Shown even when quiet.
   void warn(std::string_view text, std::string_view hint = {});

@@ -91,14 +91,14 @@ void WaitDisplay::waiting(const Name& name, std::span<const Entry> ahead) {
     next_update_ = *start_ + waited + 1s;
   } else {
     const bool has_link = !ahead.empty() && ahead.front().claim && ahead.front().claim->link;
-    console_.notice(text() + (has_link ? ": " + *ahead.front().claim->link : ""));
+    console_.progress(text() + (has_link ? ": " + *ahead.front().claim->link : ""));
     next_update_ = now + std::clamp<Millis>(waited * 3, 15s, 60s);
   }
 }
 
 void WaitDisplay::store_closed(Millis remaining) {
   if (!std::exchange(told_closed_, true)) {
-    console_.notice(fmt::format(
+    console_.progress(fmt::format(
         "the store has just restarted and may have forgotten a holder; waiting {} for it to come "
         "back (restart guard)",
         format_duration(remaining)));

@@ -87,7 +87,7 @@ void Stream::flush() {
 }
 
 void Stream::fill() {
-  std::array<char, std::size_t{64} << 10> buffer;  // Left unset, so its pages stay untouched.
+  std::array<char, std::size_t{16} << 10> buffer;  // Left unset, so its pages stay untouched.
   const auto got = ::recv(socket_.get(), buffer.data(), buffer.size(), 0);
   if (got > 0) {
     const std::string_view bytes(buffer.data(), static_cast<std::size_t>(got));

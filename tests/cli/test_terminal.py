@@ -6,7 +6,7 @@ import pytest
 
 from support import processes
 from support.dlock import BINARY
-from support.terminal import CTRL_C, CTRL_Z, Terminal
+from support.terminal import CTRL_C, CTRL_S, CTRL_Z, Terminal
 from support.waiting import stays, wait_for
 
 COUNT_INTS = """
@@ -121,6 +121,17 @@ def test_live_line_does_not_keep_a_waiter_from_hearing_of_a_break(local):
     terminal = Terminal(local, BINARY, "run", "a", "b", "--", "true")
     terminal.expect("(1s)")
     local("break", "a", "--all", "-w", "20s").expect(0)
+
+
+def test_waiter_on_a_stopped_terminal_takes_its_turn(local, tmp_path):
+    holder = local.hold("a")
+    terminal = Terminal(local, BINARY, "run", "a", "--", "touch", "ran")
+    terminal.expect("waiting for")
+    terminal.type(CTRL_S)
+    stays(lambda: terminal.process.running, "it waits", 1.2)
+    holder.finish()
+    terminal.process.wait().expect(0)
+    assert (tmp_path / "ran").exists()
 
 
 def test_colour_is_for_terminals_without_no_color(local, name):

@@ -7,7 +7,7 @@ import select
 from support.dlock import Dlock
 from support.waiting import wait_for
 
-CTRL_C, CTRL_Z = "\x03", "\x1a"
+CTRL_C, CTRL_S, CTRL_Z = "\x03", "\x13", "\x1a"
 
 
 class Terminal:
