@@ -8,7 +8,6 @@
 #include <algorithm>
 #include <functional>
 
-#include "backends/registry.h"
 #include "cli/catalog.h"
 #include "cli/mistakes.h"
 #include "core/text.h"
@@ -158,10 +157,7 @@ void take_words(const Words& words, bool has_separator, Arguments& arguments) {
 
 /// A name may be an image's, such as docker://registry:5000/app@sha256:ab.
 bool shows_password(const std::string& word) {
-  const auto password = password_in(word);
-  return !password.empty() &&
-         (password.find('/') == std::string_view::npos ||
-          kind_for(lower_case(trim(word.substr(0, word.find(':'))))) != nullptr);
+  return !password_in(word).empty() && word.find("@sha256:") != word.rfind('@');
 }
 
 void check_shape(const Arguments& arguments, bool has_separator) {

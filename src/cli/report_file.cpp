@@ -39,7 +39,7 @@ ReportFile::ReportFile(std::string path)
 
 void ReportFile::write(const json::RunReport& report, Console& console) {
   struct stat status {};
-  if (replaces_ && (::stat(path_.c_str(), &status) != 0 || !is_open_as(status, file_.get()))) {
+  if (replaces_ && ::fstat(file_.get(), &status) == 0 && status.st_nlink == 0) {
     // The job has removed it, as `make clean` may. A link that it left instead is not followed.
     file_ = posix::Fd(::open(path_.c_str(), for_writing | O_NOFOLLOW | O_NONBLOCK, 0666));
   }

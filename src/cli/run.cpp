@@ -124,7 +124,7 @@ class Run {
     const bool recorded = record_success();
     const auto standing = release(holding);
     throw_if_lost(holding, recorded ? standing : Standing{false});
-    if (job_.end().report.stop == Report::Stop::max_time) {
+    if (job_.end().report.stop == Stop::max_time) {
       console_.warn(fmt::format("the job was stopped after --max-time {}", *arguments_.max_time));
       report_.outcome = "timeout";
       return {Exit::out_of_time};
@@ -173,7 +173,7 @@ class Run {
     try {
       return holding.release();
     } catch (const Error& error) {
-      if (job_.end().report.stop != Report::Stop::deadline) {
+      if (job_.end().report.stop != Stop::deadline) {
         console_.warn(
             fmt::format("the lock was not released, and is left to expire: {}", error.what()));
       }
@@ -186,7 +186,7 @@ class Run {
     std::string how;
     if (end.eviction && end.eviction->mark) {
       how = fmt::format("was broken by {}, so the job has been stopped", end.eviction->mark->by);
-    } else if (end.report.stop == Report::Stop::deadline) {
+    } else if (end.report.stop == Stop::deadline) {
       how = "was lost: its lease was not renewed in time, so the job has been stopped" +
             (holding.trouble().empty() ? "" : " (" + holding.trouble() + ")");
     } else if (end.eviction || !standing.intact) {

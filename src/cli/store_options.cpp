@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -78,13 +79,23 @@ void anchor_files(Url& url) {
   }
 }
 
-/// The guard reads them again, to release the lock of a dlock that was killed.
-void refuse_pipes(const Url& url) {
+bool can_be_read_again(const std::string& path) {
+  struct stat file {};
+  struct stat input {};
+  // A missing file gets a better message later. Standard input is handed to the job.
+  return ::stat(path.c_str(), &file) != 0 ||
+         (!S_ISFIFO(file.st_mode) &&
+          (::fstat(STDIN_FILENO, &input) != 0 || !posix::is_same_file(file, input)));
+}
+
+/// The guard reads them too, to release the lock of a dlock that was killed.
+void require_lasting_files(const Url& url) {
   for (const auto& [key, value] : url.options) {
-    if (struct stat status{};
-        names_a_file(key) && ::stat(value.c_str(), &status) == 0 && S_ISFIFO(status.st_mode)) {
+    if (names_a_file(key) && !can_be_read_again(value)) {
       throw usage_error(
-          fmt::format("the URL's option {} names a pipe, which can be read only once", key),
+          fmt::format(
+              "the URL's option {} names a pipe or standard input, which can be read only once",
+              key),
           "save it in a file, which can be on a tmpfs");
     }
   }
@@ -93,7 +104,8 @@ void refuse_pipes(const Url& url) {
 }  // namespace
 
 StoreOptions::StoreOptions(const Invocation& call, const std::optional<std::string>& inherited)
-    : config_{choose_url(call.arguments, inherited)},
+    : console_(&call.console),
+      config_{choose_url(call.arguments, inherited)},
       patience_(
           duration_value(call.arguments.connect_timeout, "--connect-timeout", 1ms).value_or(5s)),
       is_default_(!inherited && !is_chosen(call.arguments)) {
@@ -104,13 +116,18 @@ StoreOptions::StoreOptions(const Invocation& call, const std::optional<std::stri
 
 StoreOptions::StoreOptions(const Invocation& call, const Request& request)
     : StoreOptions(call, is_chosen(call.arguments) ? std::nullopt : store_of_outer_claim(request)) {
-  refuse_pipes(config_.url);
+  require_lasting_files(config_.url);
 }
 
 Store StoreOptions::open(Millis ttl) const {
   auto config = config_;
   config.ttl = ttl;
-  return {open_backend(config), config, patience_};
+  Store store(open_backend(config), config, patience_);
+  store.on_recovery([console = console_] {
+    console->progress(
+        "the store has just restarted; waiting for the claim to come back (restart guard)");
+  });
+  return store;
 }
 
 }  // namespace dlock

@@ -23,6 +23,7 @@ class StoreOptions {
   [[nodiscard]] Store open(Millis ttl = BackendConfig{}.ttl) const;
 
  private:
+  Console* console_;
   BackendConfig config_;
   Millis patience_;
   bool is_default_;

@@ -28,34 +28,21 @@ std::vector<HeldLock> candidates(const Arguments& arguments, const std::optional
   return held;
 }
 
-/// The first of `held`, and those that it re-enters. An environment file that later steps share
-/// keeps an entry after its release.
-Selector with_outer_claims(const std::vector<HeldLock>& held) {
-  Selector selector{held.front().name, held.front().token};
-  for (const auto& lock : held) {
-    if (lock.name == selector.name && lock.token == selector.token) {
-      selector.ids.push_back(lock.id);
-    }
-  }
-  return selector;
+Selector claim_of(const HeldLock& lock) {
+  return {lock.name, lock.token, std::nullopt, lock.id};
 }
 
-/// The first lock of `held` on which `owner` has a claim, or else the last.
+/// Passes over claims that are another owner's. One that has gone may have been this owner's.
 Target find_owner(const Invocation& call, const std::vector<HeldLock>& held,
                   const std::string& owner) {
+  const auto is_anothers = [&](const Entry& entry) { return entry.claim->owner != owner; };
   for (auto lock = held.begin();; ++lock) {
-    Target target{{.name = lock->name, .owner = owner}, StoreOptions(call, lock->backend).open()};
-    if (lock + 1 == held.end() || !find_holders(target.store, target.selector).empty()) {
-      return target;
+    auto store = StoreOptions(call, lock->backend).open();
+    if (lock + 1 == held.end() ||
+        std::ranges::none_of(find_holders(store, claim_of(*lock)), is_anothers)) {
+      return {{.name = lock->name, .owner = owner}, std::move(store)};
     }
   }
-}
-
-std::optional<Name> given_name(const Arguments& arguments) {
-  // Empty is what the variable of a step that never ran expands to.
-  const bool has_none =
-      arguments.words.empty() || (arguments.if_acquired && arguments.words.front().empty());
-  return has_none ? std::nullopt : std::optional(Name(arguments.words.front()));
 }
 
 }  // namespace
@@ -66,7 +53,8 @@ std::optional<Target> find_target(const Invocation& call) {
                   "either one names the claim; keep one");
   const auto token = token_value(arguments.token, "--token");
   const auto owner = owner_value(arguments);
-  const auto name = given_name(arguments);
+  const auto name =
+      arguments.words.empty() ? std::nullopt : std::optional(Name(arguments.words.front()));
   if (name && (token || owner)) {
     return Target{{*name, token, owner}, StoreOptions(call).open()};
   }
@@ -77,7 +65,7 @@ std::optional<Target> find_target(const Invocation& call) {
   if (owner) {
     return find_owner(call, held, *owner);
   }
-  return Target{token ? Selector{held.front().name, token} : with_outer_claims(held),
+  return Target{token ? Selector{held.front().name, token} : claim_of(held.front()),
                 StoreOptions(call, held.front().backend).open()};
 }
 

@@ -21,8 +21,7 @@ constexpr auto courtesy = 100ms;
 bool matches(const Selector& selector, const Entry& entry) {
   return (!selector.token || entry.ticket == *selector.token) &&
          (!selector.owner || (entry.claim && entry.claim->owner == selector.owner)) &&
-         (selector.ids.empty() ||
-          (entry.claim && std::ranges::count(selector.ids, entry.claim->id) != 0));
+         (!selector.id || (entry.claim && entry.claim->id == *selector.id));
 }
 
 bool can_answer(const Entry& entry) {
@@ -46,12 +45,12 @@ bool remove(const Store& store, const Name& name, const Entry& entry) {
 }
 
 /// Marks the claims that pass `wanted`, starting from `targets`, until they have gone or it is
-/// `until`. Returns those that are left.
+/// `until`. Returns those that are left, or that may come back to a store that is recovering.
 Queue ask_to_leave(const Store& store, const Name& name, Queue targets, const EntryFilter& wanted,
                    Mark::Kind why, Instant until) {
   const Mark mark{why, posix::user_name() + "@" + posix::host_name()};
   BootClock::duration pause = 100us;
-  for (bool recovering = false; !targets.empty() || recovering;) {
+  while (!targets.empty()) {
     for (const auto& entry : targets) {
       if (can_answer(entry) && (!entry.claim->mark || entry.claim->mark->kind != mark.kind)) {
         auto marked = *entry.claim;
@@ -64,9 +63,9 @@ Queue ask_to_leave(const Store& store, const Name& name, Queue targets, const En
     const bool last_look = posix::now() >= until;
     posix::sleep_until({std::min(posix::now() + pause, until)});
     pause = std::min<BootClock::duration>(pause * 3 / 2, 100ms);
-    auto lock = read_where(store, name, wanted);
-    targets = std::move(lock.queue);
-    recovering = lock.recovering;
+    if (auto lock = read_where(store, name, wanted); !lock.queue.empty() || !lock.recovering) {
+      targets = std::move(lock.queue);
+    }
     if (last_look) {
       break;
     }
@@ -88,8 +87,7 @@ void remove_now(const Store& store, const Name& name, Queue targets, const Entry
   }
 }
 
-const Entry& innermost_acquire(const Store& store, const Selector& selector,
-                               std::span<const Entry> holders) {
+const Entry& innermost_acquire(const Store& store, const Selector& selector, const Queue& holders) {
   if (holders.empty()) {
     throw not_held(store, selector);
   }
@@ -152,7 +150,10 @@ Entry check_claim(const Store& store, const Selector& selector) {
 }
 
 Entry renew_claim(const Store& store, const Selector& selector) {
-  const auto holders = find_holders(store, selector);
+  const auto holders = find_holders(store, {selector.name, selector.token, selector.owner});
+  if (std::ranges::none_of(holders, [&](const Entry& entry) { return matches(selector, entry); })) {
+    throw not_held(store, selector);
+  }
   const auto& innermost = innermost_acquire(store, selector, holders);
   throw_if_broken(selector.name, innermost);
   const auto lease = std::find_if(holders.rbegin(), holders.rend(), [&](const Entry& entry) {
@@ -172,10 +173,7 @@ Entry renew_claim(const Store& store, const Selector& selector) {
 }
 
 void release_claim(const Store& store, const Selector& selector, const Queue& holders) {
-  // A job's own clean-up must not let go of what its caller has acquired.
-  const bool innermost_only = !selector.ids.empty() && !holders.empty();
-  const auto& entry = innermost_acquire(
-      store, selector, std::span(holders).last(innermost_only ? 1 : holders.size()));
+  const auto& entry = innermost_acquire(store, selector, holders);
   if (!entry.claim->signals_on_loss) {
     if (!remove(store, selector.name, entry)) {
       throw not_held(store, selector);

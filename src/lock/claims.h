@@ -14,7 +14,7 @@ struct Selector {
   Name name;
   std::optional<Token> token;
   std::optional<std::string> owner;
-  std::vector<ClaimId> ids;  // Any of these. They are nested, so they have one token.
+  std::optional<ClaimId> id;
 };
 
 /// The `lost` Error for a claim that someone has asked to break.
@@ -35,12 +35,11 @@ void throw_if_broken(const Name& name, const Entry& entry);
 /// The innermost of the matching holders. Throws a `lost` Error if none holds undisturbed.
 Entry check_claim(const Store& store, const Selector& selector);
 
-/// Restarts the lease of the innermost matching claim that has no keeper, and returns that claim.
-/// If all have keepers, it only checks.
+/// Restarts the lease of the innermost claim without a keeper that matches, or that the one with
+/// `Selector::id` is nested with, and returns it. If all have keepers, it only checks.
 Entry renew_claim(const Store& store, const Selector& selector);
 
-/// Ends the innermost `acquire` among `holders`. With `Selector::ids`, a `run` hides those around
-/// it.
+/// Ends the innermost `acquire` among `holders`.
 void release_claim(const Store& store, const Selector& selector, const Queue& holders);
 
 struct BreakOrder {

@@ -11,7 +11,7 @@ namespace dlock {
 
 /// The innermost claim on `name` in `held` that still holds in this store. Claim ids are random,
 /// so it does not matter how the outer caller spelt the store's address.
-/// Throws a usage Error if `wanted` asks for more than that claim has, and Broken if it is.
+/// Throws Broken if that claim is being broken, and a usage Error if `wanted` asks for more.
 std::optional<Entry> find_outer(const Store& store, const Name& name,
                                 const std::vector<HeldLock>& held, const Claim& wanted,
                                 Interrupt& interrupt);

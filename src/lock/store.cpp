@@ -21,7 +21,7 @@ LockState Store::read(const Name& name) const {
 }
 
 Queue Store::holders(const Name& name, const EntryFilter& wanted, Interrupt* interrupt) const {
-  while (true) {
+  for (bool told = false;; told = true) {
     auto lock = ask(deadline(interrupt), [&](Backend& backend, Deadline attempt) {
       return backend.read(name, attempt);
     });
@@ -30,7 +30,9 @@ Queue Store::holders(const Name& name, const EntryFilter& wanted, Interrupt* int
     if (!lock.queue.empty() || !lock.recovering) {
       return std::move(lock.queue);
     }
-    trace("the store has just restarted; waiting for the claim to come back");
+    if (!told) {
+      tell_of_recovery_();
+    }
     const Deadline pause{posix::now() + 200ms, interrupt};
     posix::sleep_until(pause);
     if (pause.interrupted()) {

@@ -3,7 +3,6 @@
 #include <exception>
 #include <memory>
 #include <string>
-#include <tuple>
 
 #include "core/backend.h"
 #include "core/error.h"
@@ -57,6 +56,9 @@ class Store {
 
   [[nodiscard]] LockState read(const Name& name) const;
 
+  /// `tell` hears when holders() begins to wait.
+  void on_recovery(std::function<void()> tell) { tell_of_recovery_ = std::move(tell); }
+
   /// Those that are `wanted`. While there is none, it waits for a store that is recovering.
   [[nodiscard]] Queue holders(const Name& name, const EntryFilter& wanted,
                               Interrupt* interrupt = nullptr) const;
@@ -95,6 +97,7 @@ class Store {
   std::unique_ptr<Backend> backend_;
   BackendConfig config_;
   Millis patience_;
+  std::function<void()> tell_of_recovery_ = [] {};
 };
 
 }  // namespace dlock

@@ -12,6 +12,9 @@
 // What dlock and its guard say to each other. They are one program, so the structs go as they are.
 namespace dlock {
 
+/// Why a job is being stopped.
+enum class Stop { none, ordered, evicted, deadline, max_time };
+
 /// From dlock to the guard.
 struct Order {
   enum class Kind {
@@ -26,14 +29,13 @@ struct Order {
   Kind kind;
   StopTimes times;
   Millis grace{};  // With `start`: for when dlock dies.
+  Stop why = Stop::none;
   int signal = 0;
   bool group_has_it = false;  // Its sender has reached the job's process group already.
 };
 
 /// From the guard to dlock, whenever it changes.
 struct Report {
-  enum class Stop { none, ordered, deadline, max_time };
-
   int exec_error = 0;
   bool failed = false;  // The guard could not start the job, and the text says why.
   bool command_ended = false;

@@ -17,8 +17,6 @@
 namespace dlock {
 namespace {
 
-using Stop = Report::Stop;
-
 bool has_terminal() {
   return static_cast<bool>(posix::Fd(::open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC)));
 }
@@ -71,7 +69,7 @@ class Guard {
           forward(*order);
           break;
         case Order::Kind::stop:
-          stop(Stop::ordered, posix::now() + order->grace);
+          stop(order->why, posix::now() + order->grace);
           break;
         case Order::Kind::let_go:
           end_supervision();
@@ -134,7 +132,7 @@ class Guard {
 
   void stop(Stop why, Instant kill_at) {
     if (supervising_) {
-      if (report_.stop == Stop::none || why == Stop::deadline) {
+      if (report_.stop == Stop::none || (why == Stop::deadline && report_.stop != Stop::evicted)) {
         report_.stop = why;
       }
       tree_.stop(kill_at);

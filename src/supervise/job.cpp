@@ -92,12 +92,12 @@ void Job::evict(const Eviction& eviction) {
   if (!end_.eviction) {
     end_.eviction = eviction;
   }
-  stop(eviction.mark ? plan_.grace : grace_at_stake_);
+  stop(Stop::evicted, eviction.mark ? plan_.grace : grace_at_stake_);
 }
 
-void Job::stop(Millis grace) {
+void Job::stop(Stop why, Millis grace) {
   stopping_ = true;
-  channel_.send(Order{.kind = Order::Kind::stop, .grace = grace});
+  channel_.send(Order{.kind = Order::Kind::stop, .grace = grace, .why = why});
 }
 
 void Job::attend() {
@@ -157,14 +157,14 @@ void Job::settle() {
     over_ = true;
     return;
   }
-  if (!report.command_ended || stopping_ || report.stop != Report::Stop::none) {
+  if (!report.command_ended || stopping_ || report.stop != Stop::none) {
     return;
   }
   // A command that was cut down has left unfinished work behind, not a daemon.
   const bool killed = WIFSIGNALED(report.wait_status) &&
                       (asks_to_end(WTERMSIG(report.wait_status)) || !plan_.wait_all);
   if (killed || (end_.signalled && posix::now() <= last_asked_to_end_ + plan_.grace + 50ms)) {
-    stop(plan_.grace);
+    stop(Stop::ordered, plan_.grace);
   } else if (!plan_.wait_all) {
     channel_.send(Order{Order::Kind::let_go});
     over_ = true;

@@ -22,7 +22,7 @@ struct JobEnd {
 
   /// Whether it ran to its own end, undisturbed, and returned 0.
   [[nodiscard]] bool succeeded() const {
-    return report.command_ended && report.wait_status == 0 && report.stop == Report::Stop::none &&
+    return report.command_ended && report.wait_status == 0 && report.stop == Stop::none &&
            !eviction && !failure && !signalled;
   }
 };
@@ -66,7 +66,7 @@ class Job final : public Dependent {
   void on_signal(Signals::Received signal);
   void on_report(const Report& report, std::string_view text);
   void settle();
-  void stop(Millis grace);
+  void stop(Stop why, Millis grace);
   bool reap();
   void reserve_descriptors();
   void stand_in_for_guard();

@@ -19,12 +19,16 @@ bool send_signal(const posix::Fd& process, int signal) {
   return ::syscall(SYS_pidfd_send_signal, process.get(), signal, nullptr, 0) == 0;
 }
 
+bool is_readable(const posix::Fd& descriptor) {
+  return descriptor && posix::wait_readable(descriptor.get(), {Instant{}});
+}
+
 posix::Fd open_process(std::optional<pid_t> pid) {
   if (!pid) {
     return {};
   }
   posix::Fd process(static_cast<int>(::syscall(SYS_pidfd_open, *pid, 0)));
-  if (!process && (errno == ESRCH || errno == EINVAL || errno == ENOENT)) {
+  if (process ? is_readable(process) : errno == ESRCH || errno == EINVAL || errno == ENOENT) {
     throw usage_error(fmt::format("--pid: there is no process {}", *pid),
                       "give the script's own, with --pid $$");
   }
@@ -38,10 +42,6 @@ posix::Fd open_process(std::optional<pid_t> pid) {
         "run dlock as that user, or use --max-time instead");
   }
   return process;
-}
-
-bool is_readable(const posix::Fd& descriptor) {
-  return descriptor && posix::wait_readable(descriptor.get(), {Instant{}});
 }
 
 [[noreturn]] void stand_in_for(pid_t keeper, const posix::Fd& channel, const Signals& signals) {
@@ -84,6 +84,9 @@ Keeper::Keeper(std::optional<pid_t> watched) : watched_(open_process(watched)) {
 }
 
 void Keeper::detach(StopTimes times, Millis grace, std::optional<Millis> max_time) {
+  if (posix::now() >= times.kill) {
+    throw Error(Error::Kind::lost, "the lease ran out before its token could be printed");
+  }
   times_ = times;
   grace_ = grace;
   max_time_at_ = max_time ? posix::now() + *max_time : never;
@@ -112,7 +115,11 @@ void Keeper::evict(const Eviction& eviction) {
 
 void Keeper::attend() {
   while (const auto signal = signals_.next()) {
-    if (parent_ ? signals_.is_heeded(signal->number) : asks_to_end(signal->number)) {
+    if (!parent_ && watched_ && signal->from_guard && asks_to_end(signal->number)) {
+      // A run around the script is stopping both, and the script may take a while.
+      leave_at_ = leave_at_.value_or(posix::now() + grace_);
+      set_timer();
+    } else if (parent_ ? signals_.is_heeded(signal->number) : asks_to_end(signal->number)) {
       ended_by_ = signal->number;
       over_ = true;
     }

@@ -196,11 +196,38 @@ def test_owner_without_a_name_is_looked_for_in_every_entry(local):
     steps("release", "--owner", "p").expect(LOST)
 
 
+def test_owner_whose_innermost_claim_was_lost_keeps_its_others(local):
+    steps = local.with_output_of("acquire", "a", "--owner", "p", "--format", "env")
+    steps = steps.with_output_of("acquire", "b", "--owner", "p", "--format", "env")
+    local("break", "b", "--all").expect(0)
+    for command in ("check", "release"):
+        steps(command, "--owner", "p").expect(LOST)
+    steps("release", "", "--owner", "p", "--if-acquired").expect(0, "nothing was released")
+    assert not local.is_free("a")
+
+
+def test_pid_that_has_ended_but_is_not_reaped_is_refused(local):
+    zombie = local.spawn("true")
+    wait_for(lambda: processes.state(zombie.pid) == "Z", "it to end")
+    local("acquire", "a", "--pid", zombie.pid).expect(USAGE, "no process")
+
+
+def test_keeper_inside_a_run_that_is_stopped_waits_for_its_script(local, tmp_path):
+    script = "dlock acquire inner --pid $$ --ttl 2m; trap 'echo > asked; read -r _; exit' TERM; echo > ready; sleep 600 & wait"
+    run = local.start("run", "outer", "--", "bash", "-c", script)
+    wait_for((tmp_path / "ready").exists, "the script")
+    local("break", "outer", "--all", "-w", "0")
+    wait_for((tmp_path / "asked").exists, "the script to clean up")
+    stays(lambda: not local.is_free("inner"), "the lock is held", 0.5)
+    run.finish().expect(LOST)
+    assert local.is_free("inner")
+
+
 @pytest.mark.parametrize("name", [[], [""]], ids=["absent", "empty"])
 def test_clean_up_by_owner_after_a_step_that_never_ran(local, name):
     local("release", *name, "--owner", "7", "--if-acquired").expect(0, "nothing was released")
     local("release", *name, "--owner", "7").expect(USAGE)
-    local("release", *name, "--token", "7", "--if-acquired").expect(USAGE, "name is missing")
+    local("release", *name, "--token", "7", "--if-acquired").expect(USAGE, "name is")
 
 
 def test_owner_from_a_script_with_windows_line_endings_is_refused(local):

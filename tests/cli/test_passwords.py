@@ -58,5 +58,5 @@ def test_unset_variable_does_not_make_the_url_a_value(local, option, backend):
 
 def test_name_may_be_an_image_but_not_a_url_with_a_password(local):
     local("run", "docker://registry:5000/app@sha256:ab", "--", "true").expect(0)
-    for url in ("Redis://:SEC/RET@127.0.0.1:1", "rdis://:SECRET@127.0.0.1:1"):
+    for url in ("Redis://:SEC/RET@127.0.0.1:1", "valkey://u:SEC/RET@127.0.0.1:1"):
         assert "RET" not in local("status", url).expect(USAGE, "password").err

@@ -190,3 +190,20 @@ def test_job_that_is_suspended_as_it_starts_does_not_stall_the_guard(local, numb
 
     wait_for(has_ended, "--max-time to end the job")
     run.wait().expect(TIMEOUT)
+
+
+@pytest.mark.needs("leased")
+def test_job_with_the_guards_name_is_not_spared(dlock, name, tmp_path):
+    (tmp_path / "lock-guard").symlink_to("/bin/sleep")
+    job = "trap '' TERM; echo $$ > job; exec ./lock-guard 600"
+    run = dlock.start("run", name, "--ttl", "2s", "--", "sh", "-c", job)
+    pid = int(wait_for(lambda: (tmp_path / "job").exists() and (tmp_path / "job").read_text(), "the job"))
+    with run.stopped():
+        dlock("run", name, "--", "test", "!", "-e", f"/proc/{pid}/exe").expect(0)
+    run.wait().expect(LOST)
+
+
+def test_vanished_claim_is_not_blamed_on_renewal_when_the_grace_is_long(dlock, store, name):
+    run = start_stubborn(dlock, name, "--ttl", "4s", "--grace", "2s")
+    store.drop(name)
+    run.wait().expect(LOST, "disappeared")

@@ -105,16 +105,15 @@ def test_nested_run_finds_the_store_of_the_outer_claim(dlock, name):
     assert dlock.inside(outer).with_env(DLOCK_BACKEND=None).hold("-n", name).token == outer.token
 
 
-def test_steps_that_share_variables_release_one_claim_after_the_other(dlock, name):
+def test_entry_of_a_nested_claim_never_releases_the_outer_one(dlock, name):
     acquire = ["acquire", name, "--format", "env"]
-    steps = dlock.with_output_of(*acquire).with_output_of(*acquire)
-    steps("run", name, "--", "dlock", "release").expect(LOST, "break")
-    steps("release").expect(0)
-    steps("check").expect(0)
+    inner = dlock.with_output_of(*acquire).with_output_of(*acquire)
+    inner("release").expect(0)
+    for command in ("release", "renew", "check"):
+        inner(command).expect(LOST)
     assert not dlock.is_free(name)
-    steps("release", "--if-acquired").expect(0)
+    inner("release", "--token", inner.env["DLOCK_FENCING_TOKEN"]).expect(0)
     assert dlock.is_free(name)
-    steps("release").expect(LOST)
 
 
 @pytest.mark.parametrize("inner", ["run", "acquire"])

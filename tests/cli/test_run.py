@@ -165,6 +165,8 @@ def test_report_outlasts_a_job_that_cleans_its_folder(local, tmp_path):
     run = ["run", "--report", "out/report", "--", "sh", "-c"]
     local(*run, "rm -r out; mkdir out").expect(0)
     assert json.loads((tmp_path / "out/report").read_text())["outcome"] == "ran"
+    local(*run, "mv out done; mkdir out").expect(0)
+    assert json.loads((tmp_path / "done/report").read_text())["outcome"] == "ran"
     local(*run, "rm -r out").expect(0, "cannot write the report")
 
 

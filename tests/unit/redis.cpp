@@ -82,6 +82,18 @@ TEST(RedisMajority, DropsAClaimInDoubtThatALaterOneConflictsWith) {
   EXPECT_EQ(queue[0].key, "holder");
 }
 
+TEST(RedisMajority, DropsAForeignClaimInDoubtOnlyForOneThatIsCertain) {
+  const Entry foreign{.key = "foreign:1"};
+  const Entry ours{.key = "ours", .ticket = {1}};
+  MergedQueue merged(5);
+  merged.add({foreign, ours});
+  merged.add({ours});
+  merged.add({foreign});
+  EXPECT_EQ(merged.possible().at(0).key, foreign.key);
+  merged.add({ours});
+  EXPECT_EQ(merged.possible().at(0).key, ours.key);
+}
+
 TEST(RedisMajority, HalfOfAnEvenNumberIsEnoughToDefeatAndNotToCarry) {
   EXPECT_TRUE((Tally{.servers = 4, .ayes = 2, .noes = 2}.defeated()));
   EXPECT_FALSE((Tally{.servers = 4, .ayes = 2, .noes = 1}.settled()));

@@ -86,7 +86,10 @@ Queue MergedQueue::possible() const {
   // A majority voted for each later claim, so it had lost any earlier one that is in the way.
   for (auto entry = queue.end(); entry != queue.begin();) {
     const std::span from_here(--entry, queue.end());
-    if (entry->in_doubt && count_holders(from_here) < from_here.size()) {
+    // Another client's claim has no ticket, so only one that is certain shows it to be earlier.
+    const bool is_earlier =
+        !is_foreign(*entry) || !std::ranges::all_of(from_here, &Entry::in_doubt);
+    if (entry->in_doubt && is_earlier && count_holders(from_here) < from_here.size()) {
       entry = queue.erase(entry);
     }
   }

@@ -193,7 +193,12 @@ bool ScriptedBackend::detach(const Name& name, Deadline deadline) {
 }
 
 LockState ScriptedBackend::read(const Name& name, Deadline deadline) {
-  return std::move(read_all({name}, deadline).front());
+  auto lock = std::move(read_all({name}, deadline).front());
+  if (std::exchange(was_recovering_, lock.recovering) && !lock.recovering) {
+    // Where INFO is denied, this request tells later clients that the guard has ended.
+    read_all({name}, deadline);
+  }
+  return lock;
 }
 
 ListPage ScriptedBackend::list(std::string_view prefix, std::string_view cursor,

@@ -79,6 +79,7 @@ class ScriptedBackend : public Backend {
   std::set<Name> detached_;
   std::set<Name> listed_;  // On the pages so far. Each server has them in another order.
   std::int64_t records_written_ = 0;
+  bool was_recovering_ = false;
 };
 
 }  // namespace dlock::redis

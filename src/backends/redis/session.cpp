@@ -119,12 +119,15 @@ bool Session::has_lapsed() const {
 }
 
 const char* Session::restore_rule(const OwnClaim& own, std::size_t server) const {
-  if (!own.is_granted() || own.lost || own.claim.mark || has_lapsed()) {
+  if (!own.is_granted() || own.lost || has_lapsed()) {
     return "never";
+  }
+  if (!own.copies[server].gate.empty()) {
+    return "after-restart";  // Even if it is being broken: its job takes time to stop.
   }
   // A majority has had the claim since this server was last seen without it, so giving it a copy
   // hides no loss. It keeps failures of one server after another from wearing the majority down.
-  return own.copies[server].gate.empty() ? "where-free" : "after-restart";
+  return own.claim.mark ? "never" : "where-free";
 }
 
 }  // namespace dlock::redis

@@ -42,6 +42,8 @@ def test_certificate_and_key_may_share_a_file(store, dlock, tmp_path):
 def test_a_key_in_a_pipe_is_refused(store, dlock, tmp_path):
     os.mkfifo(tmp_path / "key")
     run(dlock, store.url(key=tmp_path / "key")).expect(USAGE, "pipe")
+    with store.client.key.open() as key:
+        dlock("run", "-b", store.url(key="/dev/stdin"), "--", "true", stdin=key).expect(USAGE, "standard input")
 
 
 def test_an_unknown_authority_is_refused(store, dlock):

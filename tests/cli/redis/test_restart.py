@@ -71,25 +71,41 @@ def test_a_job_that_ends_just_after_a_restart_succeeds(start, local):
 @pytest.mark.parametrize("command", ["check", "run", "break"])
 def test_a_claim_that_is_not_back_yet_is_waited_for(start, local, kind, command):
     store = start(kind)
-    dlock = local.via(store.url(restart_guard=3))
+    dlock = local.via(store.url(restart_guard=6))
     holder = dlock.hold("a", "--ttl", "1m")
     inside = dlock.inside(holder)
     words = {"check": [], "run": ["-n", "a", "--", "true"], "break": ["a", "--all"]}[command]
     with holder.stopped():
         for node in store.nodes:
             node.restart()
-        early = inside.start(command, "-v", *words)
+        early = inside.start(command, *words)
         wait_for(lambda: "to come back" in early.err or not early.running, "it to find the claim missing")
     early.wait().expect(0)
     holder.finish().expect(LOST if command == "break" else 0)
 
 
-def test_a_claim_that_does_not_come_back_is_not_held(start, local):
+def test_a_job_that_is_being_broken_keeps_its_lock_across_a_restart(start, local, tmp_path):
     store = start(RedisStore)
+    dlock = local.via(store.url(restart_guard=2))
+    run = dlock.start("run", "a", "--", "bash", "-c", "trap 'echo > asked; read -r _; exit' TERM; echo > ready; sleep 600 & wait")
+    wait_for((tmp_path / "ready").exists, "the job")
+    breaker = dlock.start("break", "a", "--all")
+    wait_for((tmp_path / "asked").exists, "the job to clean up")
+    store.node.restart()
+    dlock("run", "-n", "a", "--", "true").expect(BUSY)
+    assert breaker.running
+    run.finish().expect(LOST, "broken")
+    breaker.wait().expect(0)
+
+
+@with_and_without_info
+def test_a_claim_that_does_not_come_back_is_not_held(start, local, kind):
+    store = start(kind)
     dlock = local.via(store.url(restart_guard=1))
     step = dlock.with_output_of("acquire", "a", "--no-keeper", "--ttl", "1m", "--format", "env")
     store.node.restart()
     step("check").expect(LOST)
+    assert "restart guard" not in step("check").expect(LOST).err
 
 
 def test_an_idle_timeout_does_not_prolong_the_guard_without_info(start, local):

@@ -220,5 +220,5 @@ def test_a_lease_that_depends_on_silent_nodes_is_neither_held_nor_gone(dlock, st
     assert later.status(name)["held"]
     for command in ("check", "renew"):
         later(command, name, "--owner", "ci", "--connect-timeout", "500ms").expect(UNAVAILABLE)
-    later(*end.split(), name).expect(0)
+    later(*end.split(), name).expect(0, "too few servers" if "release" in end else "")
     assert dlock.is_free(name)

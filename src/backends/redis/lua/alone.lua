@@ -16,7 +16,8 @@ if unused and (name == 'join' or name == 'vote') and not is_closed() then
   return reply(token)
 end
 
--- The server was open at the vote. If it is closed now, that alone shows a restart.
+-- The reply need not name the server's run: it was open at the vote, so a holder that later finds
+-- it closed knows that it has restarted.
 if name == 'confirm' then
   local claim = own_claim()
   gate = gate_if_alone(claim)
