@@ -140,7 +140,7 @@ class Run {
       if (once_per_ && once_per_->is_done(store_, job_)) {
         return false;
       }
-      if (once_per_ && arguments_.no_retry && !once_per_->record(store_)) {
+      if (once_per_ && arguments_.no_retry && !once_per_->record(store_, store_.deadline())) {
         throw_if_lost(holding, {false});
       }
       job_.start(job_variables(store_, holding.grants(), arguments_.limit.has_value()),
@@ -158,11 +158,29 @@ class Run {
       return true;
     }
     try {
-      return once_per_->record(store_);
+      return record_despite_outage();
     } catch (const Error& error) {
       console_.warn(
           fmt::format("the job is done, but may run again in this period: {}", error.what()));
       return true;
+    }
+  }
+
+  /// A release without the record would let the job run again, so this tries for as long as the
+  /// lease lasts. A signal ends that only after the usual patience.
+  bool record_despite_outage() {
+    try {
+      return once_per_->record(store_, store_.deadline());
+    } catch (const Error& error) {
+      const auto lease = store_.backend().lease();
+      if (error.kind != Error::Kind::unavailable || !lease || posix::now() >= lease->end()) {
+        throw;
+      }
+      try {
+        return once_per_->record(store_, {lease->end(), &signals_});
+      } catch (const Interrupted&) {
+        throw Error(error);
+      }
     }
   }
 

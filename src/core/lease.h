@@ -6,12 +6,14 @@
 
 namespace dlock {
 
-/// How long the store is sure to keep a session's claims: until `from + ttl`.
+/// How long the store is sure to keep a session's claims.
 struct Lease {
   /// No later than the start of the server's timer: when the confirmed request was *sent*.
   Instant from;
   Millis ttl;        // What the server granted.
   Instant renew_at;  // When the backend wants the next renewal.
+
+  [[nodiscard]] Instant end() const { return from + ttl; }
 };
 
 /// When to stop a job so that it is dead before its lease can run out.

@@ -139,7 +139,7 @@ void Holding::record_grant_time(Deadline deadline) {
 }
 
 Standing Holding::release() {
-  const auto expiry = lease_ ? lease_->from + lease_->ttl : never;
+  const auto expiry = lease_ ? lease_->end() : never;
   // Once the lease has run out, the store does the releasing.
   const auto give_up = store_.deadline().capped(std::max(expiry, posix::now() + 1s));
   const auto standing = store_.leave(give_up);

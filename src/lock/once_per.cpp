@@ -37,9 +37,9 @@ bool OncePer::is_done(const Store& store, Interrupt& interrupt) const {
   });
 }
 
-bool OncePer::record(const Store& store) const {
+bool OncePer::record(const Store& store, Deadline give_up) const {
   const auto text = Done{period_, posix::host_name(), posix::wall_now()}.encode();
-  return store.ask([&](Backend& backend, Deadline attempt) {
+  return store.ask(give_up, [&](Backend& backend, Deadline attempt) {
     return backend.write_record(name_, period_, text, kept_for, attempt);
   });
 }

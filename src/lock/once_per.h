@@ -19,7 +19,7 @@ class OncePer {
   [[nodiscard]] bool is_done(const Store& store, Interrupt& interrupt) const;
 
   /// False if the lock has been lost, in which case nothing is written.
-  [[nodiscard]] bool record(const Store& store) const;
+  [[nodiscard]] bool record(const Store& store, Deadline give_up) const;
 
  private:
   [[nodiscard]] std::string period_now() const;

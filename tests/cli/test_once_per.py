@@ -9,7 +9,7 @@ import pytest
 
 from support.clock import ShiftedClock
 from support.dlock import BUSY, LOST
-from support.waiting import wait_for
+from support.waiting import stays, wait_for
 
 
 @pytest.fixture
@@ -84,3 +84,15 @@ def test_daylight_saving_skips_nothing(dlock, name, change):
             if moment.astimezone(ZoneInfo(zone)).hour % hours == 0:
                 assert runs(clock.set(moment.isoformat()).dlock, f"{name}-{hours}", period=f"{hours}h"), moment
                 assert not runs(clock.dlock, f"{name}-{hours}", period=f"{hours}h"), moment
+
+
+@pytest.mark.needs("leased")
+def test_success_is_recorded_after_an_outage_that_the_lease_outlasts(dlock, proxied, proxy, name):
+    options = ["--once-per", "1d", name]
+    first = ShiftedClock(proxied).set("2027-06-01T12:10:00Z").dlock.hold("-v", "--connect-timeout", "500ms", *options)
+    proxy.cut()
+    first.popen.stdin.close()
+    stays(lambda: first.running, "it tries to record", 1.5)
+    proxy.restore()
+    assert "may run again" not in first.wait().expect(0).err
+    assert dlock.status(name)["last_done"]["period"].startswith("2027-06-01")
