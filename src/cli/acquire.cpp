@@ -110,6 +110,8 @@ class Acquire {
     if (!store_.ask([&](Backend& backend, Deadline attempt) {
           return backend.detach(grant.name, attempt);
         })) {
+      // It may have been detached all the same, just before the session ended.
+      remove_orphans(store_, request_.names, request_.claim.id);
       throw not_held(store_, {grant.name, grant.entry.ticket});
     }
     store_.withdraw();

@@ -41,6 +41,7 @@ struct Request {
   std::optional<LockKeys> keys;
   Command words;            // The name and the arguments.
   bool replicated = false;  // Its answer counts only once the replicas have confirmed it.
+  bool lasting = false;     // Its answer does not count while Sentinel is replacing the master.
   bool may_fail = false;    // An error is an answer too.
   bool asking = false;      // It follows a Cluster's ASK.
 };

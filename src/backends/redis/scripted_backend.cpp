@@ -305,8 +305,7 @@ View ScriptedBackend::take_view(OwnClaim& own, const Answers& answers) const {
     own.state = holds ? State::granted : State::waiting;
     // The view may have waited while this process was stopped. What is left of the lease dates it.
     if (const auto left = queue.back().expires_in; const auto confirmed = lease()) {
-      own.seen_granted =
-          std::min(confirmed->from + confirmed->ttl - left.value_or(confirmed->ttl), posix::now());
+      own.seen_granted = std::min(confirmed->end() - left.value_or(confirmed->ttl), posix::now());
     }
   }
   own.ticket = queue.back().ticket;
@@ -361,7 +360,9 @@ Answers ScriptedBackend::ask_about_all(const std::vector<OwnClaim*>& claims, con
 }
 
 Answers ScriptedBackend::ask_to_change(const Name& name, const Command& words, Deadline deadline) {
-  const Request request{keys(name), words, words.front() != "remove"};
+  // A removal must work while replicas are down.
+  const Request request{
+      .keys = keys(name), .words = words, .replicated = words.front() != "remove", .lasting = true};
   const auto batch = [&](auto) { return std::vector{request}; };
   return servers().ask({batch, all_settled, straggler_patience, linger_for_writes}, deadline);
 }

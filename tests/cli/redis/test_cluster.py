@@ -34,6 +34,7 @@ def test_a_slot_moves_during_a_job(shared_store, local, name):
     waiter = dlock.queue(name)
     store.begin_move(name, source, target)
     holder.wait_for_renewals()
+    dlock("check", name, "--token", holder.token).expect(0)
     store.move_keys(name, source, target)
     holder.wait_for_renewals(2)  # By way of ASK.
     store.end_move(name, target)

@@ -69,6 +69,21 @@ def test_sentinels_with_a_login_of_which_one_is_dead_and_one_silent(start, local
     local.via(url)("run", "a", "--", "true").expect(0)
 
 
+def test_a_release_during_a_planned_failover_lasts(start, local):
+    store = start(SentinelStore)
+    dlock = local.via(store.url(replicas=None))
+    old = store.leader()
+    names = [f"lock-{number}" for number in range(20)]
+    for name in names:
+        dlock("acquire", name, "--no-keeper", "--ttl", "30m", "--owner", "ci").expect(0)
+    store.sentinels[0].run("SENTINEL", "FAILOVER", MASTER)
+    wait_for(lambda: sum(node.admin.info("replication")["role"] == "master" for node in store.nodes) == 2, "a promotion")
+    for name in names:
+        dlock("release", name, "--owner", "ci", "--connect-timeout", "30s").expect(0)
+    wait_for_failover(store, old)
+    assert dlock("list", "--json").json == []
+
+
 @pytest.mark.parametrize("fault", ["kill", "isolate"])
 def test_a_holder_follows_a_failover_and_no_one_overlaps(start, local, fault):
     store = start(SentinelStore)

@@ -2,7 +2,9 @@
 
 function operations.read()
   is_closed() -- For the reply: until the guard ends, a claim that is missing may come back.
-  return {entries(), call('GET', stem .. 'last-record')}
+  -- While a Cluster moves the slot, a key that is missing is an error.
+  local record = redis.pcall('GET', stem .. 'last-record')
+  return {entries(), type(record) == 'string' and record}
 end
 
 function operations.read_record(key)
