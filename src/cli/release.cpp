@@ -7,8 +7,7 @@ namespace dlock {
 namespace {
 
 void release(const Target& target, bool forgive_no_claim, Console& console) {
-  const auto holders =
-      find_holders(target.store, target.selector, target.selector.id ? Needs::any : Needs::all);
+  const auto holders = find_holders(target.store, target.selector);
   if (!holders.empty() || !forgive_no_claim) {
     release_claim(target.store, target.selector, holders);
   }

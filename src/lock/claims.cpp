@@ -116,9 +116,9 @@ void throw_if_broken(const Name& name, const Entry& entry) {
   }
 }
 
-Queue find_holders(const Store& store, const Selector& selector, Needs needs) {
-  auto holders = store.holders(
-      selector.name, [&](const Entry& entry) { return matches(selector, entry); }, needs);
+Queue find_holders(const Store& store, const Selector& selector) {
+  auto holders =
+      store.holders(selector.name, [&](const Entry& entry) { return matches(selector, entry); });
   std::ranges::stable_sort(holders, {}, [](const Entry& entry) {
     return std::pair(entry.ticket, entry.claim ? entry.claim->depth : 0);
   });
@@ -194,7 +194,7 @@ void release_claim(const Store& store, const Selector& selector, const Queue& ho
 
 void break_claims(const Store& store, const Selector& selector, const BreakOrder& order) {
   const auto& name = selector.name;
-  const auto holders = find_holders(store, selector, selector.token ? Needs::any : Needs::all);
+  const auto holders = find_holders(store, selector);
   if (holders.empty() && selector.token) {
     throw not_held(store, selector);
   }

@@ -25,7 +25,7 @@ struct Broken : Error {
 };
 
 /// The holders that match, outermost and oldest first.
-Queue find_holders(const Store& store, const Selector& selector, Needs needs = Needs::any);
+Queue find_holders(const Store& store, const Selector& selector);
 
 /// The `lost` Error for a selector that matches nothing.
 Error not_held(const Store& store, const Selector& selector);

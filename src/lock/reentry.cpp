@@ -30,7 +30,7 @@ std::optional<Entry> find_outer(const Store& store, const Name& name,
              entry.claim->id == lock.id;
     });
   };
-  const auto around = store.holders(name, is_around, Needs::any, &interrupt);
+  const auto around = store.holders(name, is_around, &interrupt);
   if (around.empty()) {
     return std::nullopt;
   }

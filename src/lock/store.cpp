@@ -20,15 +20,14 @@ LockState Store::read(const Name& name) const {
   return ask([&](Backend& backend, Deadline attempt) { return backend.read(name, attempt); });
 }
 
-Queue Store::holders(const Name& name, const EntryFilter& wanted, Needs needs,
-                     Interrupt* interrupt) const {
+Queue Store::holders(const Name& name, const EntryFilter& wanted, Interrupt* interrupt) const {
   for (bool told = false;; told = true) {
     auto lock = ask(deadline(interrupt), [&](Backend& backend, Deadline attempt) {
       return backend.read(name, attempt);
     });
     lock.queue.resize(count_holders(lock.queue));
     std::erase_if(lock.queue, std::not_fn(wanted));
-    if (!lock.recovering || (needs == Needs::any && !lock.queue.empty())) {
+    if (!lock.queue.empty() || !lock.recovering) {
       return std::move(lock.queue);
     }
     if (!told) {

@@ -11,9 +11,6 @@ namespace dlock {
 
 using EntryFilter = std::function<bool(const Entry&)>;
 
-/// How many of the claims that it looks for a caller must see.
-enum class Needs { any, all };
-
 /// A wait was ended by its Interrupt, which knows why.
 struct Interrupted : std::exception {};
 
@@ -62,8 +59,8 @@ class Store {
   /// `tell` hears when holders() begins to wait.
   void on_recovery(std::function<void()> tell) { tell_of_recovery_ = std::move(tell); }
 
-  /// Those that are `wanted`. It waits for a store that is recovering until it has what it `needs`.
-  [[nodiscard]] Queue holders(const Name& name, const EntryFilter& wanted, Needs needs,
+  /// Those that are `wanted`. While there is none, it waits for a store that is recovering.
+  [[nodiscard]] Queue holders(const Name& name, const EntryFilter& wanted,
                               Interrupt* interrupt = nullptr) const;
 
   Standing leave(Deadline give_up) const;

@@ -55,10 +55,11 @@ class Process {
     const auto field = [&](std::size_t number) {
       return number - 2 < fields.size() ? parse_integer<int>(fields[number - 2]).value_or(-1) : -1;
     };
-    return {
-        parse_integer<pid_t>(text.substr(0, text.find(' '))).value_or(0), field(4), field(5),
-        field(20),
-        text.find(fmt::format("({}) ", guard_title)) != std::string::npos && runs_this_program()};
+    // A guard blocks every signal, which a job that only has its name does not.
+    const bool is_guard = text.find(fmt::format("({}) ", guard_title)) != std::string::npos &&
+                          (field(32) & 1 << (SIGURG - 1)) != 0;
+    return {parse_integer<pid_t>(text.substr(0, text.find(' '))).value_or(0), field(4), field(5),
+            field(20), is_guard};
   }
 
   [[nodiscard]] std::vector<pid_t> children(const Family& family) const {
@@ -89,13 +90,6 @@ class Process {
   }
 
  private:
-  [[nodiscard]] bool runs_this_program() const {
-    struct stat its {};
-    struct stat ours {};
-    return ::fstatat(directory_.get(), "exe", &its, 0) == 0 &&
-           ::fstatat(proc(), "self/exe", &ours, 0) == 0 && posix::is_same_file(its, ours);
-  }
-
   posix::Fd directory_;
 };
 
@@ -117,29 +111,30 @@ using Choice = std::function<bool(const Process::Family&)>;
 
 /// With hidepid, /proc hides a process that may not be traced, such as a setgid one. A child's
 /// number is safe to use until it is reaped, and its own children come to us when it has died.
-void signal_hidden_child(pid_t child, std::initializer_list<int> signals, const Choice& chosen) {
-  for (const int signal : signals) {
-    if (chosen({.self = child, .group = ::getpgid(child)})) {
-      ::sigqueue(child, signal, {.sival_int = guards_mark});
-    }
-  }
+bool signal_hidden_child(pid_t child, std::initializer_list<int> signals, const Choice& chosen) {
+  return chosen({.self = child, .group = ::getpgid(child)}) &&
+         std::ranges::all_of(signals, [&](int signal) {
+           return ::sigqueue(child, signal, {.sival_int = guards_mark}) == 0;
+         });
 }
 
-/// Parents first, so that none starts its next step on seeing a child die.
-void signal_each(const std::vector<pid_t>& spared, std::initializer_list<int> signals,
+/// Parents first, so that none starts its next step on seeing a child die. Returns whether it has
+/// signalled one whose children it could not list.
+bool signal_each(const std::vector<pid_t>& spared, std::initializer_list<int> signals,
                  const Choice& chosen) {
   const pid_t self = Process("self").family().self;
   std::set<pid_t> ours{self};
   auto pending = own_children();
   std::erase_if(pending, [&](pid_t pid) { return std::ranges::count(spared, pid) != 0; });
   const std::set<pid_t> direct(pending.begin(), pending.end());
+  bool met_hidden = false;
   while (!pending.empty()) {
     const pid_t number = pending.back();
     pending.pop_back();
     const Process process(std::to_string(number));
     const auto family = process.family();
     if (family.self == 0 && direct.contains(number) && self == ::getpid()) {
-      signal_hidden_child(number, signals, chosen);
+      met_hidden |= signal_hidden_child(number, signals, chosen);
     }
     // The number may have passed to a stranger since it was listed.
     if (!ours.contains(family.parent) || !ours.insert(family.self).second) {
@@ -154,6 +149,7 @@ void signal_each(const std::vector<pid_t>& spared, std::initializer_list<int> si
       }
     }
   }
+  return met_hidden;
 }
 
 }  // namespace
@@ -208,11 +204,11 @@ void ProcessTree::stop(Instant kill_at) {
 Instant ProcessTree::press() {
   if (posix::now() >= kill_at_) {
     // The guard of a nested run does no work, and gets a moment to release its own locks.
-    signal_each(spared_, {SIGKILL}, [&](const Process::Family& one) {
+    const bool more_to_find = signal_each(spared_, {SIGKILL}, [&](const Process::Family& one) {
       return !one.is_guard || kill_interval_ == slowest_kills;
     });
     kill_at_ = posix::now() + kill_interval_;
-    kill_interval_ = std::min(kill_interval_ * 2, slowest_kills);
+    kill_interval_ = std::min(kill_interval_ * (more_to_find ? 1 : 2), slowest_kills);
   }
   return kill_at_;
 }
