@@ -16,6 +16,8 @@
 namespace dlock {
 namespace {
 
+constexpr Millis longest_outage_to_record = 30s;
+
 std::optional<OncePer> once_per_of(const Arguments& arguments, const Request& request) {
   const auto length = duration_value(arguments.once_per, "--once-per");
   if (!length) {
@@ -157,30 +159,16 @@ class Run {
     if (!once_per_ || arguments_.no_retry || !job_.end().succeeded()) {
       return true;
     }
+    // A release without the record would let the job run again, so an outage is worth riding out.
+    const auto lease = store_.backend().lease();
+    const auto worth_it =
+        lease ? std::min(lease->end(), posix::now() + longest_outage_to_record) : Instant{};
     try {
-      return record_despite_outage();
+      return once_per_->record(store_, {std::max(store_.deadline().at, worth_it)});
     } catch (const Error& error) {
       console_.warn(
           fmt::format("the job is done, but may run again in this period: {}", error.what()));
       return true;
-    }
-  }
-
-  /// A release without the record would let the job run again, so this tries for as long as the
-  /// lease lasts. A signal ends that only after the usual patience.
-  bool record_despite_outage() {
-    try {
-      return once_per_->record(store_, store_.deadline());
-    } catch (const Error& error) {
-      const auto lease = store_.backend().lease();
-      if (error.kind != Error::Kind::unavailable || !lease || posix::now() >= lease->end()) {
-        throw;
-      }
-      try {
-        return once_per_->record(store_, {lease->end(), &signals_});
-      } catch (const Interrupted&) {
-        throw Error(error);
-      }
     }
   }
 

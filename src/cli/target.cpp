@@ -23,7 +23,8 @@ std::vector<HeldLock> candidates(const Arguments& arguments, const std::optional
   if (nonempty_value(arguments.backend, "--backend")) {
     // The others stay, since one store can have several addresses.
     const auto chosen = Url::parse(*arguments.backend).without_password();
-    std::ranges::stable_partition(held, [&](const HeldLock& one) { return one.backend == chosen; });
+    std::stable_partition(held.begin(), held.end(),
+                          [&](const HeldLock& one) { return one.backend == chosen; });
   }
   return held;
 }

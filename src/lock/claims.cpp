@@ -50,6 +50,7 @@ Queue ask_to_leave(const Store& store, const Name& name, Queue targets, const En
                    Mark::Kind why, Instant until) {
   const Mark mark{why, posix::user_name() + "@" + posix::host_name()};
   BootClock::duration pause = 100us;
+  bool seen_since_restart = false;
   while (!targets.empty()) {
     for (const auto& entry : targets) {
       if (can_answer(entry) && (!entry.claim->mark || entry.claim->mark->kind != mark.kind)) {
@@ -63,8 +64,10 @@ Queue ask_to_leave(const Store& store, const Name& name, Queue targets, const En
     const bool last_look = posix::now() >= until;
     posix::sleep_until({std::min(posix::now() + pause, until)});
     pause = std::min<BootClock::duration>(pause * 3 / 2, 100ms);
-    if (auto lock = read_where(store, name, wanted); !lock.queue.empty() || !lock.recovering) {
+    auto lock = read_where(store, name, wanted);
+    if (!lock.queue.empty() || !lock.recovering || seen_since_restart) {
       targets = std::move(lock.queue);
+      seen_since_restart = lock.recovering;
     }
     if (last_look) {
       break;
@@ -151,7 +154,10 @@ Entry check_claim(const Store& store, const Selector& selector) {
 
 Entry renew_claim(const Store& store, const Selector& selector) {
   const auto holders = find_holders(store, {selector.name, selector.token, selector.owner});
-  if (std::ranges::none_of(holders, [&](const Entry& entry) { return matches(selector, entry); })) {
+  const auto is_selected = [&](const Entry& entry) { return matches(selector, entry); };
+  // After a restart, it may come back later than those that it is nested with.
+  if (!holders.empty() && std::ranges::none_of(holders, is_selected) &&
+      find_holders(store, selector).empty()) {
     throw not_held(store, selector);
   }
   const auto& innermost = innermost_acquire(store, selector, holders);

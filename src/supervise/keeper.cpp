@@ -115,11 +115,7 @@ void Keeper::evict(const Eviction& eviction) {
 
 void Keeper::attend() {
   while (const auto signal = signals_.next()) {
-    if (!parent_ && watched_ && signal->from_guard && asks_to_end(signal->number)) {
-      // A run around the script is stopping both, and the script may take a while.
-      leave_at_ = leave_at_.value_or(posix::now() + grace_);
-      set_timer();
-    } else if (parent_ ? signals_.is_heeded(signal->number) : asks_to_end(signal->number)) {
+    if (parent_ ? signals_.is_heeded(signal->number) : asks_to_end(signal->number)) {
       ended_by_ = signal->number;
       over_ = true;
     }

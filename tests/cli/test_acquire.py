@@ -212,17 +212,6 @@ def test_pid_that_has_ended_but_is_not_reaped_is_refused(local):
     local("acquire", "a", "--pid", zombie.pid).expect(USAGE, "no process")
 
 
-def test_keeper_inside_a_run_that_is_stopped_waits_for_its_script(local, tmp_path):
-    script = "dlock acquire inner --pid $$ --ttl 2m; trap 'echo > asked; read -r _; exit' TERM; echo > ready; sleep 600 & wait"
-    run = local.start("run", "outer", "--", "bash", "-c", script)
-    wait_for((tmp_path / "ready").exists, "the script")
-    local("break", "outer", "--all", "-w", "0")
-    wait_for((tmp_path / "asked").exists, "the script to clean up")
-    stays(lambda: not local.is_free("inner"), "the lock is held", 0.5)
-    run.finish().expect(LOST)
-    assert local.is_free("inner")
-
-
 @pytest.mark.parametrize("name", [[], [""]], ids=["absent", "empty"])
 def test_clean_up_by_owner_after_a_step_that_never_ran(local, name):
     local("release", *name, "--owner", "7", "--if-acquired").expect(0, "nothing was released")

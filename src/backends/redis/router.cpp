@@ -158,10 +158,12 @@ std::vector<Answer> Router::call_at(const Address& address, const std::vector<Re
         throw_if_error(answers[index].result, address, settings_.login);
       }
     }
-    const auto must_last = [](const Request& one) { return one.replicated || one.lasting; };
+    const auto must_last = [&](const Request& one) {
+      return one.lasting || (one.replicated && settings_.replicas > 0);
+    };
     // A master that has just restarted may have been replaced meanwhile.
-    if (sentinels_ && ((settings_.replicas > 0 && std::ranges::any_of(batch, must_last)) ||
-                       std::ranges::any_of(answers, &Answer::closed))) {
+    if (sentinels_ &&
+        (std::ranges::any_of(batch, must_last) || std::ranges::any_of(answers, &Answer::closed))) {
       sentinels_->expect_no_failover(address, deadline);
     }
     return answers;

@@ -84,24 +84,11 @@ def test_a_claim_that_is_not_back_yet_is_waited_for(start, local, kind, command)
     holder.finish().expect(LOST if command == "break" else 0)
 
 
-def test_break_of_all_waits_for_every_reader_to_come_back(start, local):
-    store = start(RedisStore)
-    dlock = local.via(store.url(restart_guard=4))
-    early, late = dlock.hold("-s", "a"), dlock.hold("-s", "a")
-    with late.stopped():
-        store.node.restart()
-        wait_for(lambda: dlock.status("a")["held"], "one reader to come back")
-        breaker = dlock.start("break", "a", "--all")
-        wait_for(lambda: "to come back" in breaker.err or not breaker.running, "break to look")
-    breaker.wait().expect(0)
-    for reader in (early, late):
-        reader.wait().expect(LOST, "broken")
-
-
 def test_a_job_that_is_being_broken_keeps_its_lock_across_a_restart(start, local, tmp_path):
     store = start(RedisStore)
     dlock = local.via(store.url(restart_guard=2))
-    run = dlock.start("run", "a", "--", "bash", "-c", "trap 'echo > asked; read -r _; exit' TERM; echo > ready; sleep 600 & wait")
+    job = "trap 'echo > asked; read -r _; exit' TERM; echo > ready; sleep 600 & wait"
+    run = dlock.start("run", "a", "--", "bash", "-c", job)
     wait_for((tmp_path / "ready").exists, "the job")
     breaker = dlock.start("break", "a", "--all")
     wait_for((tmp_path / "asked").exists, "the job to clean up")

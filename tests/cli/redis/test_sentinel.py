@@ -1,6 +1,9 @@
 """Redis behind Sentinel."""
 
+import contextlib
+
 import pytest
+import redis
 
 from support import processes
 from support.dlock import DENIED, LOST, UNAVAILABLE
@@ -19,6 +22,12 @@ def wait_for_failover(store, old):
         return old.port not in named and store.leader().admin.info().get("slave0", {}).get("state") == "online"
 
     wait_for(done, "a failover", timeout=90)
+
+
+def is_master(node):
+    with contextlib.suppress(redis.ConnectionError):  # A promotion closes connections.
+        return node.admin.info("replication")["role"] == "master"
+    return False
 
 
 @pytest.mark.parametrize("kind", [SentinelStore, SentinelTlsStore])
@@ -77,7 +86,7 @@ def test_a_release_during_a_planned_failover_lasts(start, local):
     for name in names:
         dlock("acquire", name, "--no-keeper", "--ttl", "30m", "--owner", "ci").expect(0)
     store.sentinels[0].run("SENTINEL", "FAILOVER", MASTER)
-    wait_for(lambda: sum(node.admin.info("replication")["role"] == "master" for node in store.nodes) == 2, "a promotion")
+    wait_for(lambda: any(is_master(node) for node in store.nodes if node is not old), "a promotion")
     for name in names:
         dlock("release", name, "--owner", "ci", "--connect-timeout", "30s").expect(0)
     wait_for_failover(store, old)
