@@ -21,6 +21,13 @@ bool is_open_as(const struct stat& file, int descriptor) {
   return ::fstat(descriptor, &other) == 0 && posix::is_same_file(file, other);
 }
 
+/// A file with no name can still be reached as /dev/fd/N.
+bool was_removed(const std::string& path, int descriptor) {
+  struct stat status {};
+  return ::fstat(descriptor, &status) == 0 && status.st_nlink == 0 &&
+         (::stat(path.c_str(), &status) != 0 || !is_open_as(status, descriptor));
+}
+
 }  // namespace
 
 ReportFile::ReportFile(std::string path)
@@ -38,9 +45,8 @@ ReportFile::ReportFile(std::string path)
 }
 
 void ReportFile::write(const json::RunReport& report, Console& console) {
-  struct stat status {};
-  if (replaces_ && ::fstat(file_.get(), &status) == 0 && status.st_nlink == 0) {
-    // The job has removed it, as `make clean` may. A link that it left instead is not followed.
+  if (replaces_ && was_removed(path_, file_.get())) {
+    // As `make clean` may do. A link that the job left instead is not followed.
     file_ = posix::Fd(::open(path_.c_str(), for_writing | O_NOFOLLOW | O_NONBLOCK, 0666));
   }
   if (!file_ || (replaces_ && ::ftruncate(file_.get(), 0) != 0) ||

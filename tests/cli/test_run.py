@@ -170,6 +170,11 @@ def test_report_outlasts_a_job_that_cleans_its_folder(local, tmp_path):
     local(*run, "rm -r out").expect(0, "cannot write the report")
 
 
+def test_report_goes_to_a_file_that_has_no_name(local):
+    script = "exec 3> file; rm file; dlock run --report /dev/fd/3 -- true; cat /dev/fd/3"
+    assert local.shell(script).expect(0).json["outcome"] == "ran"
+
+
 def test_report_that_cannot_be_written_runs_nothing(local, tmp_path):
     local("run", "--report", "missing/report", "--", "touch", "ran").expect(IO, "report")
     assert not (tmp_path / "ran").exists()
