@@ -16,16 +16,11 @@ Error failure(const std::string& path, int number = errno) {
 
 constexpr int for_writing = O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY;
 
-bool is_open_as(const struct stat& file, int descriptor) {
-  struct stat other {};
-  return ::fstat(descriptor, &other) == 0 && posix::is_same_file(file, other);
-}
-
 /// A file with no name can still be reached as /dev/fd/N.
 bool was_removed(const std::string& path, int descriptor) {
   struct stat status {};
   return ::fstat(descriptor, &status) == 0 && status.st_nlink == 0 &&
-         (::stat(path.c_str(), &status) != 0 || !is_open_as(status, descriptor));
+         (::stat(path.c_str(), &status) != 0 || !posix::is_open_as(status, descriptor));
 }
 
 }  // namespace
@@ -37,8 +32,8 @@ ReportFile::ReportFile(std::string path)
     throw failure(path_);
   }
   // /dev/stdout may be the log that has the job's output.
-  replaces_ = S_ISREG(status.st_mode) && !is_open_as(status, STDOUT_FILENO) &&
-              !is_open_as(status, STDERR_FILENO);
+  replaces_ = S_ISREG(status.st_mode) && !posix::is_open_as(status, STDOUT_FILENO) &&
+              !posix::is_open_as(status, STDERR_FILENO);
   if (replaces_ && ::ftruncate(file_.get(), 0) != 0) {
     throw failure(path_);
   }

@@ -81,11 +81,9 @@ void anchor_files(Url& url) {
 
 bool can_be_read_again(const std::string& path) {
   struct stat file {};
-  struct stat input {};
   // A missing file gets a better message later. Standard input is handed to the job.
   return ::stat(path.c_str(), &file) != 0 ||
-         (!S_ISFIFO(file.st_mode) &&
-          (::fstat(STDIN_FILENO, &input) != 0 || !posix::is_same_file(file, input)));
+         (!S_ISFIFO(file.st_mode) && !posix::is_open_as(file, STDIN_FILENO));
 }
 
 /// The guard reads them too, to release the lock of a dlock that was killed.

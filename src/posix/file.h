@@ -28,6 +28,11 @@ inline bool is_same_file(const struct stat& one, const struct stat& other) {
   return one.st_dev == other.st_dev && one.st_ino == other.st_ino;
 }
 
+inline bool is_open_as(const struct stat& file, int descriptor) {
+  struct stat other {};
+  return ::fstat(descriptor, &other) == 0 && is_same_file(file, other);
+}
+
 /// The password in a file of at most 64 KiB, without its byte order mark and line ending.
 /// Throws an Error that says what is wrong with the file and shows none of it.
 std::string read_password_file(const std::string& path);

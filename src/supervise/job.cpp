@@ -75,7 +75,10 @@ void Job::reserve_descriptors() {
   }
 }
 
-void Job::dismiss() const {
+void Job::dismiss() {
+  if (std::exchange(dismissed_, true)) {
+    return;
+  }
   if (!started_ || over_) {
     channel_.send(Order{Order::Kind::dismiss});
   } else {

@@ -49,7 +49,7 @@ class Job final : public Dependent {
 
   /// Lets the guard go, and does not wait for that. It will release nothing, unless the job is
   /// still running: then it stops the job and releases, as it would on dlock's death.
-  void dismiss() const;
+  void dismiss();
 
   /// The signal that came before the start.
   [[nodiscard]] std::optional<int> interrupted_by() const { return interrupted_by_; }
@@ -87,6 +87,7 @@ class Job final : public Dependent {
   bool started_ = false;
   bool stopping_ = false;
   bool over_ = false;
+  bool dismissed_ = false;
 };
 
 }  // namespace dlock
